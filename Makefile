@@ -1,0 +1,27 @@
+GOLANGCI_LINT ?= golangci-lint
+
+.PHONY: build test lint demo bench generate
+
+# The binary, in bin/.
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/director ./cmd/director
+
+# Every test. They get and start their own servers, so the first run downloads.
+test:
+	go test -timeout 30m ./...
+
+# Needs golangci-lint v2. .ci/run installs the version that CI uses.
+lint:
+	$(GOLANGCI_LINT) run ./...
+
+# Mirrors a real MongoDB into a real OpenSearch, live, and cleans up.
+demo:
+	@go run ./cmd/demo
+
+# make bench MONSTACHE=/path/to/monstache ARGS='-only copy-medium -runs 5'
+bench:
+	@go run ./cmd/bench $(if $(MONSTACHE),-monstache '$(MONSTACHE)') $(ARGS)
+
+# Code, schemas and reference pages that are generated and committed.
+generate:
+	go generate ./...
