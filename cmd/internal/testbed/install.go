@@ -68,7 +68,7 @@ func findInstaller() (string, error) {
 		}
 	}
 	return "", errors.New("none of micromamba, mamba and conda is on PATH; install one " +
-		"(https://mamba.readthedocs.io), or name running servers in " + mongoURIEnv + " and " + searchURLEnv)
+		"(https://mamba.readthedocs.io), or name running servers in " + MongoURIEnv + " and " + SearchURLEnv)
 }
 
 // lockFile excludes other goroutines and processes until unlock is called or

@@ -21,8 +21,10 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 )
 
+// MongoURIEnv is the variable that names a running server to [SharedMongo].
+const MongoURIEnv = "DIRECTOR_MONGODB_URI"
+
 const (
-	mongoURIEnv     = "DIRECTOR_MONGODB_URI"
 	mongoVersionEnv = "DIRECTOR_MONGODB_VERSION"
 	mongoVersion    = "8.0.23"
 	replicaSetName  = "rs0"
@@ -53,17 +55,17 @@ type Mongo struct {
 // SharedMongo connects to the replica set that DIRECTOR_MONGODB_URI names, or
 // else starts one. Callers should touch only databases of their own.
 func SharedMongo(ctx context.Context) (*Mongo, error) {
-	uri := os.Getenv(mongoURIEnv)
+	uri := os.Getenv(MongoURIEnv)
 	if uri == "" {
 		return StartMongo(ctx, MongoOptions{})
 	}
 	client, err := mongo.Connect(options.Client().ApplyURI(uri))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", mongoURIEnv, err)
+		return nil, fmt.Errorf("%s: %w", MongoURIEnv, err)
 	}
 	m := &Mongo{URI: uri, Client: client}
 	if err := client.Ping(ctx, nil); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", mongoURIEnv, err), m.Close())
+		return nil, errors.Join(fmt.Errorf("%s: %w", MongoURIEnv, err), m.Close())
 	}
 	return m, nil
 }

@@ -12,8 +12,10 @@ import (
 	"strings"
 )
 
+// SearchURLEnv is the variable that names a running server to [SharedSearch].
+const SearchURLEnv = "DIRECTOR_SEARCH_URL"
+
 const (
-	searchURLEnv     = "DIRECTOR_SEARCH_URL"
 	searchVersionEnv = "DIRECTOR_OPENSEARCH_VERSION"
 	searchVersion    = "3.5.0"
 )
@@ -37,13 +39,13 @@ type Search struct {
 // SharedSearch connects to the server that DIRECTOR_SEARCH_URL names, or else
 // starts one. Callers should touch only indexes of their own.
 func SharedSearch(ctx context.Context) (*Search, error) {
-	url := os.Getenv(searchURLEnv)
+	url := os.Getenv(SearchURLEnv)
 	if url == "" {
 		return StartSearch(ctx, SearchOptions{})
 	}
 	s := &Search{URL: strings.TrimSuffix(url, "/")}
 	if err := s.Do(ctx, http.MethodGet, "/", "", nil); err != nil {
-		return nil, fmt.Errorf("%s: %w", searchURLEnv, err)
+		return nil, fmt.Errorf("%s: %w", SearchURLEnv, err)
 	}
 	return s, nil
 }

@@ -51,7 +51,7 @@ func TestMongoKeepsDataAcrossRestarts(t *testing.T) {
 	must(t, m.Restart(t.Context()))
 	must(t, items.FindOne(t.Context(), bson.M{"_id": 1}).Err())
 
-	t.Setenv(mongoURIEnv, m.URI)
+	t.Setenv(MongoURIEnv, m.URI)
 	named, err := SharedMongo(t.Context())
 	must(t, err)
 	if err := named.Kill(); !errors.Is(err, errNotOurs) {
