@@ -1,0 +1,119 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize"
+)
+
+// A metric is one figure of a result.
+type metric int
+
+const (
+	rate metric = iota
+	cpu
+	memory
+	lag
+)
+
+func (m metric) String() string {
+	return [...]string{rate: "rate", cpu: "CPU/document", memory: "peak PSS", lag: "99th percentile"}[m]
+}
+
+func (m metric) of(r result) (value float64, unit string) {
+	switch m {
+	case rate:
+		return float64(r.documents) / r.elapsed.Seconds() / 1e3, "k/s"
+	case cpu:
+		return r.cpu.Seconds() / float64(r.documents) * 1e6, " µs"
+	case memory:
+		return float64(r.peakPSS) / 1e6, " MB"
+	default:
+		return r.lag.Seconds() * 1e3, " ms"
+	}
+}
+
+// A floor bounds the ratio of two contenders' medians: a rate from below, and
+// a cost from above.
+type floor struct {
+	metric metric
+	ratio  float64
+}
+
+// report prints a workload's figures and says whether no floor was missed.
+func report(out io.Writer, floors []floor, standings []standing) (held bool) {
+	columns := []metric{rate, cpu, memory}
+	if slices.ContainsFunc(floors, func(f floor) bool { return f.metric == lag }) {
+		columns = append(columns, lag)
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
+	fmt.Fprint(table, "\tdocuments")
+	for _, m := range columns {
+		fmt.Fprintf(table, "\t%s", m)
+	}
+	for _, s := range standings {
+		if len(s.results) == 0 {
+			continue
+		}
+		fmt.Fprintf(table, "\n  %s\t%s", s.name, humanize.Comma(int64(s.results[0].documents)))
+		for _, m := range columns {
+			fmt.Fprintf(table, "\t%s", s.summary(m))
+		}
+	}
+	fmt.Fprintln(table)
+	table.Flush()
+
+	held = true
+	for _, f := range floors {
+		verdict, missed := f.judge(standings[0], standings[1])
+		fmt.Fprintf(out, "  %s: %s\n", f.metric, verdict)
+		held = held && !missed
+	}
+	return held
+}
+
+func (f floor) judge(subject, baseline standing) (verdict string, missed bool) {
+	for _, s := range []standing{subject, baseline} {
+		if len(s.results) == 0 {
+			return "not judged without " + s.name, false
+		}
+	}
+	ratio := median(subject.values(f.metric)) / median(baseline.values(f.metric))
+	bound, holds := "at most", ratio <= f.ratio
+	if f.metric == rate {
+		bound, holds = "at least", ratio >= f.ratio
+	}
+	outcome := "MISSED"
+	if holds {
+		outcome = "holds"
+	}
+	return fmt.Sprintf("%.3gx %s, must be %s %.3gx: %s", ratio, baseline.name, bound, f.ratio, outcome), !holds
+}
+
+// values returns a metric of every run, in ascending order.
+func (s standing) values(m metric) []float64 {
+	values := make([]float64, len(s.results))
+	for i, r := range s.results {
+		values[i], _ = m.of(r)
+	}
+	slices.Sort(values)
+	return values
+}
+
+// summary gives the median, and the range if there were several runs.
+func (s standing) summary(m metric) string {
+	values := s.values(m)
+	_, unit := m.of(s.results[0])
+	text := fmt.Sprintf("%.1f%s", median(values), unit)
+	if len(values) > 1 {
+		text += fmt.Sprintf(" (%.1f-%.1f)", values[0], values[len(values)-1])
+	}
+	return text
+}
+
+func median(sorted []float64) float64 {
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}

@@ -1,0 +1,92 @@
+package main
+
+import "time"
+
+// sameMemory allows for the garbage collector's timing between two peaks that
+// ought to be equal.
+const sameMemory = 1.25
+
+// workloads sizes each comparison so that Monstache runs for ten seconds or
+// more, of which its last flush is then a small part.
+func workloads() []workload {
+	return []workload{
+		{
+			name: "copy-small", title: "first copy, 0.1 kB documents",
+			floors:  []floor{{rate, 5}},
+			prepare: besideMonstache(mirror{data: dataset{shape: small, count: 1_000_000}}),
+		},
+		{
+			name: "copy-medium", title: "first copy, 0.85 kB documents",
+			floors:  []floor{{rate, 5}, {cpu, 1.0 / 6}, {memory, 1.0 / 2}},
+			prepare: besideMonstache(mirror{data: dataset{shape: medium, count: 300_000}}),
+		},
+		{
+			name: "backlog-inserts", title: "backlog of inserts, 0.85 kB documents",
+			floors:  []floor{{rate, 3}},
+			prepare: besideMonstache(mirror{data: dataset{shape: medium, count: 300_000}, backlog: true}),
+		},
+		{
+			name: "backlog-updates", title: "backlog of updates, one to each 0.85 kB document",
+			floors:  []floor{{rate, 5}},
+			prepare: besideMonstache(mirror{data: dataset{shape: medium, count: 150_000, updated: true}, backlog: true}),
+		},
+		{
+			name: "copy-large", title: "first copy, 12 kB documents",
+			floors:  []floor{{rate, 3.5}},
+			prepare: besideMonstache(mirror{data: dataset{shape: large, count: 50_000}}),
+		},
+		{
+			name: "copy-reshaped", title: "first copy through five reshaping steps, Monstache's in JavaScript",
+			floors:  []floor{{rate, 5}},
+			prepare: besideMonstache(mirror{data: dataset{shape: medium, count: 200_000}, reshape: true}),
+		},
+		{
+			name: "lag", title: "from insert to sink, at 2,000 inserts a second",
+			floors:  []floor{{lag, 1.0 / 3}},
+			prepare: steadyInserts{perSecond: 2000, count: 10_000}.prepare,
+		},
+		{
+			name: "opensearch", title: "first copy into a real OpenSearch",
+			floors:  []floor{{rate, 1.3}},
+			prepare: searchCopy{data: dataset{shape: medium, count: 100_000}}.prepare,
+			warmUp:  true,
+		},
+		{
+			name: "file-set", title: "file to file with one set, beside no pipeline",
+			floors:  []floor{{rate, 1.0 / 2}},
+			prepare: fileCopy{lines: 500_000}.prepare,
+		},
+		{
+			name: "addresses", title: "first copy with remembered addresses, beside a plain mirror",
+			floors: []floor{{rate, 2.0 / 3}},
+			prepare: besideItself(
+				variant{"remembered", mirror{data: dataset{shape: medium, count: 300_000}, byRegion: true}},
+				variant{"plain", mirror{data: dataset{shape: medium, count: 300_000}}},
+			),
+		},
+		{
+			name: "memory-outage", title: "peak memory through an outage of the sink",
+			floors: []floor{{memory, sameMemory}},
+			prepare: besideItself(
+				variant{"outage", mirror{data: dataset{shape: medium, count: 300_000}, outage: 30 * time.Second}},
+				variant{"no outage", mirror{data: dataset{shape: medium, count: 300_000}}},
+			),
+		},
+		{
+			name: "memory-size", title: "peak memory for ten times the documents",
+			floors: []floor{{memory, sameMemory}},
+			prepare: besideItself(
+				variant{"many", mirror{data: dataset{shape: medium, count: 2_000_000}}},
+				variant{"few", mirror{data: dataset{shape: medium, count: 200_000}}},
+			),
+		},
+		{
+			name: "memory-addresses", title: "peak memory for ten times the remembered addresses",
+			floors: []floor{{memory, sameMemory}},
+			prepare: besideItself(
+				variant{"many", mirror{data: dataset{shape: small, count: 5_000_000}, byRegion: true}},
+				variant{"few", mirror{data: dataset{shape: small, count: 500_000}, byRegion: true}},
+			),
+		},
+	}
+}
