@@ -1,0 +1,75 @@
+package host
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/go-plugin"
+)
+
+// Executable says how to start a plugin.
+type Executable struct {
+	Path string
+	Args []string
+	// SHA256 is the checksum, in hex, that the file must have at each start. It may be empty.
+	SHA256 string
+}
+
+func (e Executable) secureConfig() *plugin.SecureConfig {
+	if e.SHA256 == "" {
+		return nil
+	}
+	sum, _ := hex.DecodeString(e.SHA256) // what is not hex matches no file
+	return &plugin.SecureConfig{Checksum: sum, Hash: sha256.New()}
+}
+
+// Entry is a type of plugin that can be run.
+type Entry struct {
+	Kind, Type string
+	Executable
+	BuiltIn bool
+}
+
+// Catalog lists types of plugins.
+type Catalog []Entry
+
+// With adds the files in dir that are named director-KIND-TYPE. Built-in types keep their names.
+func (c Catalog) With(dir string) Catalog {
+	c = slices.Clone(c)
+	files, _ := os.ReadDir(dir) // most people have no such folder
+	for _, file := range files {
+		path := filepath.Join(dir, file.Name())
+		parts := strings.SplitN(file.Name(), "-", 3)
+		if info, err := os.Stat(path); err != nil || info.IsDir() || len(parts) != 3 || parts[0] != "director" {
+			continue
+		}
+		if _, taken := c.Find(parts[1], parts[2]); !taken {
+			c = append(c, Entry{Kind: parts[1], Type: parts[2], Executable: Executable{Path: path}})
+		}
+	}
+	return c
+}
+
+// Find returns a type of plugin.
+func (c Catalog) Find(kind, typeName string) (Entry, bool) {
+	i := slices.IndexFunc(c, func(e Entry) bool { return e.Kind == kind && e.Type == typeName })
+	if i < 0 {
+		return Entry{}, false
+	}
+	return c[i], true
+}
+
+// Types returns the types of a kind.
+func (c Catalog) Types(kind string) []string {
+	var types []string
+	for _, e := range c {
+		if e.Kind == kind {
+			types = append(types, e.Type)
+		}
+	}
+	return types
+}

@@ -1,0 +1,72 @@
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/datastream-director/datastream/plugins/record"
+)
+
+// Letter is a record that could not be delivered. A source document has at most one for each target.
+type Letter struct {
+	Time  time.Time `json:"time"`
+	Input string    `json:"input"`
+	// Target is empty if the record failed before any route.
+	Target string `json:"target,omitempty"`
+	// Processed says that the record comes from a queue, and has been through its pipelines.
+	Processed bool   `json:"processed,omitempty"`
+	Reason    string `json:"reason"`
+
+	Op        record.Op     `json:"op"`
+	Namespace string        `json:"namespace"`
+	Key       record.Key    `json:"key"`
+	Version   int64         `json:"version,omitempty"`
+	Changed   int64         `json:"changed,omitempty"` // the record's Time
+	Format    record.Format `json:"format"`
+	Body      []byte        `json:"body,omitempty"`
+	Meta      []byte        `json:"meta,omitempty"`
+}
+
+// NewLetter returns the letter of a record.
+func NewLetter(input, target, reason string, r *record.Record) Letter {
+	return Letter{
+		Time: time.Now().UTC(), Input: input, Target: target, Reason: reason,
+		Op: r.Op, Namespace: r.Namespace, Key: r.Key, Version: r.Version, Changed: r.Time, Format: r.Format, Body: r.Body, Meta: r.Meta,
+	}
+}
+
+// Record returns the record as it was read.
+func (l *Letter) Record() record.Record {
+	return record.Record{Op: l.Op, Namespace: l.Namespace, Key: l.Key, Version: l.Version, Time: l.Changed, Format: l.Format, Body: l.Body, Meta: l.Meta}
+}
+
+// DocumentHash identifies a source document.
+func DocumentHash(input, namespace string, key record.Key) uint64 {
+	return xxh3.HashSeed(key, xxh3.HashStringSeed(namespace, xxh3.HashString(input)))
+}
+
+// ID names the letter, and is the same when its record fails again.
+func (l *Letter) ID() string {
+	return Number(xxh3.HashStringSeed(fmt.Sprint(l.Target, l.Processed), DocumentHash(l.Input, l.Namespace, l.Key)))
+}
+
+// LetterKey returns the key of the letter with an id.
+func LetterKey(id string) []byte { return letterTable.Key(id) }
+
+// Letters visits the dead letters whose ids start with idPrefix, with their stored sizes, until visit returns false.
+func Letters(ctx context.Context, s Store, idPrefix string, visit func(l *Letter, size int) bool) error {
+	var damaged error
+	err := s.Scan(ctx, append(letterTable.Key(), idPrefix...), nil, func(_, value []byte) bool {
+		var l Letter
+		damaged = json.Unmarshal(value, &l)
+		return damaged == nil && visit(&l, len(value))
+	})
+	if damaged != nil {
+		return fmt.Errorf("read a dead letter: %w", damaged)
+	}
+	return err
+}

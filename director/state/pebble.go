@@ -1,0 +1,121 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+)
+
+// ErrInUse reports a state folder that another process holds.
+var ErrInUse = errors.New("another director is using it; stop that one, or give this one its own --state")
+
+// Open returns the store in a folder, which it makes if need be.
+func Open(ctx context.Context, dir string, log *slog.Logger) (Store, error) {
+	s, err := openPebble(dir, log)
+	if err == nil {
+		if err = checkFormat(ctx, s); err != nil {
+			s.Close()
+		}
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the state in %s: %w", dir, err)
+	}
+	return s, nil
+}
+
+type pebbleStore struct{ db *pebble.DB }
+
+func openPebble(dir string, log *slog.Logger) (Store, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil { // dead letters and queues hold users' documents
+		return nil, err
+	}
+	options := &pebble.Options{
+		FormatMajorVersion: pebble.FormatTableFormatV6,
+		Logger:             pebbleLog{log},
+		CacheSize:          48 << 20, // of which the memtables take their share
+		MemTableSize:       8 << 20,
+	}
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	db, err := pebble.Open(dir, options)
+	if errors.Is(err, syscall.EAGAIN) {
+		return nil, ErrInUse
+	}
+	return pebbleStore{db}, err
+}
+
+func (s pebbleStore) Get(ctx context.Context, keys [][]byte, found func(int, []byte)) error {
+	iter, err := s.db.NewIterWithContext(ctx, &pebble.IterOptions{UseL6Filters: true})
+	if err != nil {
+		return err
+	}
+	for i, key := range keys {
+		if iter.SeekPrefixGE(key) {
+			found(i, iter.Value())
+		}
+		if iter.Error() != nil { // the next seek would clear it
+			break
+		}
+	}
+	return iter.Close()
+}
+
+func (s pebbleStore) Scan(ctx context.Context, prefix, from []byte, visit func(key, value []byte) bool) error {
+	iter, err := s.db.NewIterWithContext(ctx, &pebble.IterOptions{LowerBound: prefix, UpperBound: after(prefix)})
+	if err != nil {
+		return err
+	}
+	for ok := iter.SeekGE(from); ok && visit(iter.Key(), iter.Value()); {
+		ok = iter.Next()
+	}
+	return iter.Close()
+}
+
+// after returns the first key beyond all that start with prefix, or nil if there is none.
+func after(prefix []byte) []byte {
+	for i := len(prefix) - 1; i >= 0; i-- {
+		if prefix[i] < 0xFF {
+			return append(bytes.Clone(prefix[:i]), prefix[i]+1)
+		}
+	}
+	return nil
+}
+
+func (s pebbleStore) Apply(_ context.Context, changes Changes) error {
+	if len(changes) == 0 {
+		return nil
+	}
+	batch := s.db.NewBatch()
+	defer batch.Close()
+	for _, c := range changes {
+		// These fail only in an indexed batch.
+		if len(c.Value) == 0 {
+			_ = batch.Delete(c.Key, nil)
+		} else {
+			_ = batch.Set(c.Key, c.Value, nil)
+		}
+	}
+	return batch.Commit(pebble.Sync)
+}
+
+func (s pebbleStore) Close() error { return s.db.Close() }
+
+type pebbleLog struct{ log *slog.Logger }
+
+func (l pebbleLog) Infof(format string, args ...any) { l.log.Debug(fmt.Sprintf(format, args...)) }
+
+func (l pebbleLog) Errorf(format string, args ...any) {
+	l.log.Error("the state store failed", "error", fmt.Sprintf(format, args...))
+}
+
+// Fatalf must not return. Pebble calls it when it cannot write its log, and what it has stored stays whole.
+func (l pebbleLog) Fatalf(format string, args ...any) {
+	l.log.Error("the state store cannot be written; free space on its disk and start again", "error", fmt.Sprintf(format, args...))
+	os.Exit(1)
+}

@@ -1,0 +1,67 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/datastream-director/datastream/plugins/proto"
+)
+
+// QueueEntry describes a batch in a target's queue. Entries are stored apart from their batches, so that a
+// queue can be measured without reading it.
+type QueueEntry struct {
+	Target  string `json:"-"`
+	Number  uint64 `json:"-"`
+	Input   string `json:"input"`
+	Records int    `json:"records"`
+	Bytes   int    `json:"bytes"`
+}
+
+// Put returns the changes that store the entry with its batch, and sets its size.
+func (e *QueueEntry) Put(batch *pb.Batch) (Changes, error) {
+	data, err := proto.Marshal(batch)
+	e.Records, e.Bytes = len(batch.Ops), len(data)
+	return Changes{{e.key(queueTable), data}, JSON(e.key(queueIndex), e)}, err
+}
+
+// Remove returns the changes that take the entry from its queue.
+func (e *QueueEntry) Remove() Changes { return Changes{{Key: e.key(queueTable)}, {Key: e.key(queueIndex)}} }
+
+// Batch reads the entry's batch.
+func (e *QueueEntry) Batch(ctx context.Context, s Store) (*pb.Batch, error) {
+	batch, damaged := new(pb.Batch), errors.New("a queued batch is missing")
+	if err := s.Get(ctx, [][]byte{e.key(queueTable)}, func(_ int, value []byte) { damaged = proto.Unmarshal(value, batch) }); err != nil {
+		return nil, err
+	}
+	return batch, damaged
+}
+
+func (e *QueueEntry) key(table Table) []byte { return table.Key(e.Target, Number(e.Number)) }
+
+// QueueEntries visits the entries of a target from a number on, or of all targets if target is empty, until visit
+// returns false.
+func QueueEntries(ctx context.Context, s Store, target string, from uint64, visit func(QueueEntry) bool) error {
+	prefix := queueIndex.Key()
+	if target != "" {
+		prefix = queueIndex.Key(target)
+	}
+	var damaged error
+	err := s.Scan(ctx, prefix, queueIndex.Key(target, Number(from)), func(key, value []byte) bool {
+		parts := bytes.Split(key, []byte{0})
+		e := QueueEntry{Target: string(parts[1])}
+		if e.Number, damaged = strconv.ParseUint(string(parts[2]), 16, 64); damaged == nil {
+			damaged = json.Unmarshal(value, &e)
+		}
+		return damaged == nil && visit(e)
+	})
+	if damaged != nil {
+		return fmt.Errorf("read a queue: %w", damaged)
+	}
+	return err
+}

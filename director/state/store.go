@@ -1,0 +1,102 @@
+// Package state keeps all that must outlast a crash: positions, dead letters, queues and remembered addresses.
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Store is an ordered map of bytes. It is safe for concurrent use. Bytes that it passes to a function are valid
+// only during that call.
+type Store interface {
+	// Get calls found for each of the keys that is there, with its index.
+	Get(ctx context.Context, keys [][]byte, found func(i int, value []byte)) error
+	// Scan visits the keys that start with prefix and are not below from, in order, until visit returns false.
+	Scan(ctx context.Context, prefix, from []byte, visit func(key, value []byte) bool) error
+	// Apply makes the changes, in order. They are all durable when it returns nil, and a crash keeps all or none.
+	Apply(ctx context.Context, changes Changes) error
+	Close() error
+}
+
+// Change sets a key, or removes it if Value is empty.
+type Change struct{ Key, Value []byte }
+
+// Changes are applied together.
+type Changes []Change
+
+// Set adds a change.
+func (c *Changes) Set(key, value []byte) { *c = append(*c, Change{key, value}) }
+
+// Remove adds the removal of a key.
+func (c *Changes) Remove(key []byte) { c.Set(key, nil) }
+
+// Table is the first part of a key, which says what the key holds.
+type Table string
+
+// The tables, with the rest of their keys and their values. Changing any of this needs a new FormatVersion.
+const (
+	formatTable Table = "format"    // the format version, in decimal
+	Inputs      Table = "input"     // input: JSON of the targets that it has served
+	Positions   Table = "position"  // input, the input's own key: the input's own bytes
+	Ticks       Table = "tick"      // kind, name: the last run of a schedule, as a JSON time
+	Containers  Table = "container" // target, container: the namespace that came to it first
+	Addresses   Table = "a"         // hash of input and target, hash of namespace, typed key: addresses
+	Owners      Table = "o"         // target, address: hash of the source document that wrote it last
+	Versions    Table = "version"   // input: the highest version among remembered addresses, as JSON
+	Removals    Table = "removal"   // input, target, number: a batch of deletes that may not have been sent
+	letterTable Table = "letter"    // id: a dead letter, as JSON
+	queueTable  Table = "queue"     // target, number: a batch
+	queueIndex  Table = "queued"    // target, number: JSON of the batch's input and size
+)
+
+// Key returns the key of parts in the table. It is also the prefix of every key that has more parts.
+func (t Table) Key(parts ...string) []byte {
+	return []byte(strings.Join(append([]string{string(t)}, parts...), "\x00") + "\x00")
+}
+
+// Number spells a counter as a part of a key, so that keys sort as their numbers do.
+func Number(n uint64) string { return fmt.Sprintf("%016x", n) }
+
+// FormatVersion is the layout that this release reads and writes.
+const FormatVersion = 1
+
+func checkFormat(ctx context.Context, s Store) error {
+	version := 0
+	if found, err := GetJSON(ctx, s, formatTable.Key(), &version); err != nil {
+		return err
+	} else if !found {
+		return s.Apply(ctx, Changes{{formatTable.Key(), []byte(strconv.Itoa(FormatVersion))}})
+	}
+	if version != FormatVersion {
+		return fmt.Errorf("it has format version %d and this director reads version %d; use the release that wrote it, or a later one", version, FormatVersion)
+	}
+	return nil
+}
+
+// GetValue returns a copy of one value, or nil.
+func GetValue(ctx context.Context, s Store, key []byte) ([]byte, error) {
+	var value []byte
+	err := s.Get(ctx, [][]byte{key}, func(_ int, v []byte) { value = append(value, v...) })
+	return value, err
+}
+
+// GetJSON decodes one value, and reports whether it was there.
+func GetJSON[T any](ctx context.Context, s Store, key []byte, into *T) (bool, error) {
+	value, err := GetValue(ctx, s, key)
+	if value == nil || err != nil {
+		return false, err
+	}
+	return true, json.Unmarshal(value, into)
+}
+
+// JSON returns the change that sets a key to a value's JSON. It panics on a type that has none.
+func JSON[T any](key []byte, value T) Change {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return Change{key, data}
+}
