@@ -26,11 +26,13 @@ func AppendBinaryText(dst []byte, v Value) []byte {
 	return hex.AppendEncode(dst, data[10:])
 }
 
+// DateHasText reports whether a date lies in the years 0 to 9999, which RFC 3339 can spell.
+func DateHasText(millis int64) bool { return millis >= -62167219200000 && millis <= 253402300799999 }
+
 // AppendDateText appends a date as 2006-01-02T15:04:05.000Z. It reports false, and appends nothing, for a year
 // outside 0 to 9999.
 func AppendDateText(dst []byte, millis int64) ([]byte, bool) {
-	const first, last = -62167219200000, 253402300799999
-	if millis < first || millis > last {
+	if !DateHasText(millis) {
 		return dst, false
 	}
 	t := time.UnixMilli(millis).UTC()
