@@ -93,6 +93,12 @@ func (f Field) Within(path string) Field {
 	return f
 }
 
+// Named returns the field under another name for messages.
+func (f Field) Named(name string) Field {
+	f.name = name
+	return f
+}
+
 // Get returns the field's value.
 func (f Field) Get(it *Item) document.Value {
 	if f.part == ReadsBody {

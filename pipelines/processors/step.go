@@ -125,7 +125,7 @@ func (s *step) run(it *item.Item, out []*item.Item) (results []*item.Item, verdi
 	switch {
 	case err != nil:
 	case answer != expression.Yes:
-		if answer == expression.Unknown && s.Splits {
+		if !byMetadata && s.Splits {
 			it.Withhold(item.ReadsKey | item.ReadsTypedKey)
 		}
 		return append(out, it), item.Passed, nil

@@ -9,7 +9,8 @@ import (
 // Table returns every processor, in the order of the reference.
 func Table() []Declaration {
 	return []Declaration{
-		declareDrop(), declareFail(), declarePipeline(),
+		declareSet(), declareRemove(), declareRename(), declareLowercase(), declareUppercase(), declareTrim(),
+		declareUnwind(), declareDrop(), declareFail(), declarePipeline(),
 	}
 }
 
