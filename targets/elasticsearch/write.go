@@ -1,0 +1,212 @@
+package elasticsearch
+
+import (
+	"bytes"
+	"context"
+	"encoding/hex"
+	"errors"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/datastream-director/datastream/plugins/rawbson"
+	"github.com/datastream-director/datastream/plugins/record"
+	"github.com/datastream-director/datastream/plugins/sdk"
+)
+
+// A batch is the work of one Write. Its memory serves many.
+type batch struct {
+	*target
+	records    []record.Record
+	containers map[string]*use
+	operations []operation
+	failures   []sdk.Failure
+	encoder    rawbson.JSONEncoder
+	renamed    int
+
+	body  []byte
+	reply bytes.Buffer
+}
+
+// A use is a container, and what a batch does to it.
+type use struct {
+	container
+	writes, deletes bool
+}
+
+type action string
+
+const (
+	actionIndex  action = "index"
+	actionCreate action = "create"
+	actionDelete action = "delete"
+)
+
+// An operation is one item of a bulk request.
+type operation struct {
+	record  int
+	action  action
+	index   string
+	id      []byte
+	routing []byte
+	version int64 // external; 0 is none
+	// members are the indexes in which the document may be, if there are several.
+	members []member
+	// stored is the document as it is on the server, if it was looked for and found.
+	stored *stored
+	// conditional says that the operation holds only while the document is as it was read.
+	conditional bool
+
+	start, end int // in the batch's body
+}
+
+func (t *target) Write(ctx context.Context, records []record.Record) ([]sdk.Failure, error) {
+	b, ok := t.batches.Get().(*batch)
+	if !ok {
+		b = &batch{target: t, containers: map[string]*use{}}
+	}
+	b.records = records
+	defer b.release()
+	// An alias that is rolled over during a write can get a second copy of a document, which the next pass removes.
+	for range 3 {
+		if err := b.write(ctx); err != nil {
+			return nil, err
+		}
+		if moved, err := b.aliasMoved(ctx); err != nil {
+			return nil, err
+		} else if !moved {
+			return b.finish(), nil
+		}
+	}
+	return nil, errors.New("an alias keeps changing during writes; roll it over less often")
+}
+
+func (b *batch) release() {
+	clear(b.operations[:cap(b.operations)])
+	b.records, b.failures = nil, nil
+	b.batches.Put(b)
+}
+
+func (b *batch) write(ctx context.Context) error {
+	b.failures, b.encoder.Nulled, b.renamed = nil, 0, 0
+	if err := b.prepareContainers(ctx); err != nil {
+		return err
+	}
+	b.plan()
+	if err := b.locate(ctx); err != nil {
+		return err
+	}
+	b.encode()
+	return b.send(ctx, b.operations)
+}
+
+func (b *batch) prepareContainers(ctx context.Context) error {
+	clear(b.containers)
+	var u *use
+	for i := range b.records {
+		r := &b.records[i]
+		if i == 0 || r.Container != b.records[i-1].Container {
+			if u = b.containers[r.Container]; u == nil {
+				u = new(use)
+				b.containers[r.Container] = u
+			}
+		}
+		if b.removes(r) {
+			u.deletes = true
+		} else {
+			u.writes = true
+		}
+	}
+	for name, u := range b.containers {
+		if b.isLog() && b.Template == nil && !b.DataStream {
+			break
+		}
+		var err error
+		if u.container, err = b.catalog.prepare(ctx, name, u.writes, u.deletes); err != nil {
+			return err
+		}
+		if b.isLog() {
+			u.members = nil
+		}
+	}
+	return nil
+}
+
+func (t *target) removes(r *record.Record) bool { return r.Op == record.Delete && !t.isLog() }
+
+// plan makes an operation of each record that needs one.
+func (b *batch) plan() {
+	b.operations = b.operations[:0]
+	var u *use
+	for i := range b.records {
+		r := &b.records[i]
+		if i == 0 || r.Container != b.records[i-1].Container {
+			u = b.containers[r.Container]
+		}
+		op := operation{record: i, action: actionIndex, index: r.Container, id: usableID(r.ID), routing: r.Routing, version: max(r.Version, 0)}
+		switch {
+		case b.Mode == modeHistory:
+			op.action, op.id, op.version = actionCreate, changeID(r), 0
+		case b.DataStream && r.Op == record.Update:
+			b.reject(i, "a data stream's documents cannot be updated; set mode: history to keep each change, or write to an index")
+			continue
+		case b.DataStream:
+			op.action, op.version = actionCreate, 0
+		case b.removes(r) && u.missing: // a versioned delete would create the index
+			continue
+		case b.removes(r):
+			op.action = actionDelete
+		}
+		if len(u.members) > 1 {
+			op.members = u.members
+		}
+		b.operations = append(b.operations, op)
+	}
+}
+
+// usableID hashes an id that is not UTF-8. Replacing its bad bytes could make it another's, or too long, and one
+// bad id fails a whole request.
+func usableID(id []byte) []byte {
+	if len(id) > 0 && len(id) <= maxIDBytes && utf8.Valid(id) {
+		return id
+	}
+	sum := xxh3.Hash128(id).Bytes()
+	return hex.AppendEncode(nil, sum[:])
+}
+
+func (b *batch) aliasMoved(ctx context.Context) (moved bool, err error) {
+	for name, u := range b.containers {
+		if len(u.members) == 0 {
+			continue
+		}
+		now, err := b.catalog.lookUp(ctx, name)
+		if err != nil {
+			return false, err
+		}
+		moved = moved || !slices.Equal(now.members, u.members)
+	}
+	return moved, nil
+}
+
+func (b *batch) reject(record int, reason string) {
+	b.failures = append(b.failures, sdk.Reject(record, reason))
+}
+
+func (b *batch) retry(record int, reason string) {
+	b.failures = append(b.failures, sdk.Retry(record, reason))
+}
+
+// finish returns one failure for a record, though it may have had several operations. A retry outranks a rejection.
+func (b *batch) finish() []sdk.Failure {
+	b.env.Counter("nulled_values").Add(uint64(b.encoder.Nulled))
+	b.env.Counter("renamed_fields").Add(uint64(b.renamed))
+	rank := func(f sdk.Failure) int {
+		if f.Rejected {
+			return 2*f.Index + 1
+		}
+		return 2 * f.Index
+	}
+	slices.SortFunc(b.failures, func(x, y sdk.Failure) int { return rank(x) - rank(y) })
+	return slices.CompactFunc(b.failures, func(x, y sdk.Failure) bool { return x.Index == y.Index })
+}
