@@ -13,7 +13,9 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/auth"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 
 	"github.com/datastream-director/datastream/plugins/settings"
 	"github.com/datastream-director/datastream/plugins/tlsconfig"
@@ -29,9 +31,10 @@ type Settings struct {
 
 // Connection makes a client when one is first needed.
 type Connection struct {
-	settings Settings
-	tls      *tls.Config
-	hosts    []string
+	settings     Settings
+	tls          *tls.Config
+	hosts        []string
+	writeConcern writeconcern.WriteConcern
 
 	mu     sync.Mutex
 	client *mongo.Client
@@ -51,46 +54,71 @@ func New(s Settings) (*Connection, settings.Problems) {
 		problems.Add("uri", "uri is not a MongoDB connection string; write it like mongodb://host:27017 or mongodb+srv://cluster.example.net")
 		return c, problems
 	}
+	if _, user, _ := splitUser(s.withUser(uri)); s.Password != "" && strings.HasPrefix(user, ":") {
+		problems.Add("password", "password needs a user name; set username, or put the user in uri")
+		return c, problems
+	}
 	parsed := c.options(uri)
 	if err := parsed.Validate(); err != nil {
 		if errors.As(err, new(url.EscapeError)) { // its message would quote part of the password
 			err = errors.New("a % is not followed by two hex digits")
 		}
 		problems.Add("uri", "uri is not valid (%v); correct it, and percent-encode any of : / ? # [ ] @ %% in a user name or password", err)
-	} else if s.Password != "" && parsed.Auth.Username == "" {
-		problems.Add("password", "password needs a user name; set username, or put the user in uri")
+	}
+	if parsed.WriteConcern != nil {
+		c.writeConcern = *parsed.WriteConcern
 	}
 	c.hosts = parsed.Hosts
 	return c, problems
 }
 
 func (c *Connection) options(uri string) *options.ClientOptions {
-	s := c.settings
-	o := options.Client().SetAppName("director").SetServerSelectionTimeout(5 * time.Second).ApplyURI(uri)
+	o := options.Client().SetAppName("director").SetServerSelectionTimeout(5 * time.Second).ApplyURI(c.settings.withUser(uri))
 	if c.tls != nil {
 		o.SetTLSConfig(c.tls)
-	}
-	if s.Username == "" && s.Password == "" {
-		return o
-	}
-	if o.Auth == nil {
-		o.Auth = &options.Credential{AuthSource: authSource(uri)}
-	}
-	if s.Username != "" {
-		o.Auth.Username = s.Username
-	}
-	if s.Password != "" {
-		o.Auth.Password, o.Auth.PasswordSet = string(s.Password), true
 	}
 	return o
 }
 
-// authSource returns the database that would hold a user named in uri. The driver keeps it only if one is.
-func authSource(uri string) string {
-	if named := options.Client().ApplyURI(strings.Replace(uri, "://", "://user:password@", 1)); named.Auth != nil {
-		return named.Auth.AuthSource
+// withUser puts username and password into a connection string. The driver reads authSource and authMechanism,
+// from the string or from DNS, only together with a user.
+func (s Settings) withUser(uri string) string {
+	if s.Username == "" && s.Password == "" {
+		return uri
 	}
-	return ""
+	scheme, user, rest := splitUser(uri)
+	name, password, hasPassword := strings.Cut(user, ":")
+	if s.Username != "" {
+		name = escape(s.Username)
+	}
+	if s.Password != "" {
+		password, hasPassword = escape(string(s.Password)), true
+	}
+	if hasPassword {
+		name += ":" + password
+	}
+	return scheme + "://" + name + "@" + rest
+}
+
+// splitUser cuts a connection string where the driver does.
+func splitUser(uri string) (scheme, user, rest string) {
+	scheme, rest, _ = strings.Cut(uri, "://")
+	if user, after, ok := strings.Cut(rest, "@"); ok {
+		return scheme, user, after
+	}
+	return scheme, "", rest
+}
+
+func escape(text string) string { return strings.ReplaceAll(url.QueryEscape(text), "+", "%20") }
+
+// WriteConcern returns that of the connection string. Where that has no w, writes wait for a majority, so that
+// a failover cannot undo them.
+func (c *Connection) WriteConcern() *writeconcern.WriteConcern {
+	concern := c.writeConcern
+	if concern.W == nil {
+		concern.W = writeconcern.WCMajority
+	}
+	return &concern
 }
 
 // Client returns the one client of this connection. The driver connects in the background, and keeps doing so.
@@ -136,4 +164,18 @@ func HasCode(err error, codes ...int) bool {
 // signing in is no refusal.
 func SignInRefused(err error) bool {
 	return errors.As(err, new(*auth.Error)) && strings.Contains(err.Error(), "AuthenticationFailed")
+}
+
+// CertificateRefused reports whether no server could be used because the certificate of each failed verification.
+func CertificateRefused(err error) bool {
+	selection, ok := errors.AsType[topology.ServerSelectionError](err)
+	if !ok {
+		return false
+	}
+	for _, server := range selection.Desc.Servers {
+		if !errors.As(server.LastError, new(*tls.CertificateVerificationError)) {
+			return false
+		}
+	}
+	return len(selection.Desc.Servers) > 0
 }

@@ -1,0 +1,196 @@
+package mongodb
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"regexp"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/datastream-director/datastream/plugins/mongoconn"
+)
+
+// listingLife is how long others' changes to a database's collections may go unnoticed.
+const listingLife = time.Minute
+
+// collection is what the target must know about one.
+type collection struct {
+	timeField string // empty unless it is a time series
+}
+
+// listing is the collections of a database that the settings can name.
+type listing struct {
+	collections map[string]collection
+	at          time.Time
+}
+
+// catalog knows which collections exist, and creates the others up to max_collections.
+type catalog struct {
+	settings *Settings
+	server   *server
+	pattern  *regexp.Regexp
+	created  *atomic.Uint64
+
+	mu        sync.Mutex
+	databases map[string]listing // none is empty, so max_collections bounds them
+}
+
+func newCatalog(s *Settings, server *server, created *atomic.Uint64) *catalog {
+	return &catalog{settings: s, server: server, pattern: namePattern(s.Collection), created: created, databases: map[string]listing{}}
+}
+
+// provide describes each group's collection, creating it if need be. The writes of a group that gets none are ended.
+func (c *catalog) provide(ctx context.Context, groups []*group) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	listed := map[string]bool{}
+	for _, g := range groups {
+		if len(g.having(pending)) == 0 {
+			continue
+		}
+		// An insert would bring a dropped time series back as an ordinary collection, so those are never assumed.
+		if !listed[g.database] && (!c.describe(g) || c.settings.TimeSeries.Status || time.Since(c.databases[g.database].at) > listingLife) {
+			if err := c.list(ctx, g.database); mongoconn.HasCode(err, codeUnauthorized) {
+				g.postpone(g.having(pending), "look for", err)
+				continue
+			} else if err != nil {
+				return err
+			}
+			listed[g.database] = true
+		}
+		if c.describe(g) {
+			continue
+		}
+		for _, w := range g.awaiting(remove) {
+			w.state = stored
+		}
+		if len(g.having(pending)) > 0 {
+			if err := c.add(ctx, g); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *catalog) describe(g *group) (exists bool) {
+	g.collection, exists = c.databases[g.database].collections[g.name]
+	return exists
+}
+
+func (c *catalog) list(ctx context.Context, database string) error {
+	found := listing{collections: map[string]collection{}, at: time.Now()}
+	note := func(entry bson.Raw) error {
+		name, _ := entry.Lookup("name").StringValueOK()
+		if isReserved(name) || name != c.settings.Fallback && !c.pattern.MatchString(name) {
+			return nil
+		}
+		var described collection
+		if kind, _ := entry.Lookup("type").StringValueOK(); kind == "timeseries" {
+			timeField, _ := entry.Lookup("options", "timeseries", "timeField").StringValueOK()
+			described.timeField = cmp.Or(timeField, c.settings.TimeSeries.TimeField)
+		}
+		found.collections[name] = described
+		return nil
+	}
+	err := c.server.each(ctx, database, bson.D{{Key: "listCollections", Value: 1}}, note)
+	if mongoconn.HasCode(err, codeUnauthorized) {
+		err = c.server.each(ctx, database, listOwnCollections(), note)
+	}
+	if err != nil {
+		return fmt.Errorf("list the collections of %s: %w", database, err)
+	}
+	if c.databases[database] = found; len(found.collections) == 0 {
+		delete(c.databases, database)
+	}
+	return nil
+}
+
+// listOwnCollections is the form of the command that needs no privilege of its own.
+func listOwnCollections() bson.D {
+	return bson.D{{Key: "listCollections", Value: 1}, {Key: "nameOnly", Value: true}, {Key: "authorizedCollections", Value: true}}
+}
+
+func (c *catalog) add(ctx context.Context, g *group) error {
+	if full, err := c.isFull(ctx); err != nil {
+		return err
+	} else if full && (g.name != c.settings.Fallback || isTemplate(c.settings.Database)) {
+		g.endPending(rejected, fmt.Sprintf("the collection %s would be one more than max_collections, which is %d; raise that, or name collections after a field with fewer values",
+			g, c.settings.MaxCollections))
+		return nil
+	}
+	_, err := command(ctx, c.server, g.database, c.createCommand(g.name))
+	switch {
+	case err == nil:
+		c.created.Add(1)
+		c.remember(g)
+	case mongoconn.HasCode(err, codeNamespaceExists): // someone else was faster, perhaps with other options
+		if listErr := c.list(ctx, g.database); listErr != nil {
+			return listErr
+		}
+		if !c.describe(g) {
+			g.postpone(g.having(pending), "create", err)
+		}
+	case mongoconn.HasCode(err, codeInvalidNamespace, codeDatabaseDifferCase):
+		g.endPending(rejected, fmt.Sprintf("MongoDB refused the name %q (%v); change the template, or the field in a pipeline", g, err))
+	case mongoconn.HasCode(err, codeUnauthorized):
+		g.postpone(g.having(pending), "create", fmt.Errorf("%w; grant the user the readWrite role on %s", err, g.database))
+	default:
+		return fmt.Errorf("create %s: %w", g, err)
+	}
+	return nil
+}
+
+func (c *catalog) remember(g *group) {
+	if c.settings.TimeSeries.Status {
+		g.timeField = c.settings.TimeSeries.TimeField
+	}
+	if _, ok := c.databases[g.database]; !ok {
+		c.databases[g.database] = listing{collections: map[string]collection{}, at: time.Now()}
+	}
+	c.databases[g.database].collections[g.name] = g.collection
+}
+
+// isFull counts what exists, not what this process created, so that a restart does not lift the cap and dropping
+// old collections makes room.
+func (c *catalog) isFull(ctx context.Context) (bool, error) {
+	if c.settings.MaxCollections == 0 || c.count() < c.settings.MaxCollections {
+		return false, nil
+	}
+	for database, known := range c.databases {
+		if time.Since(known.at) > listingLife {
+			if err := c.list(ctx, database); err != nil {
+				return false, err
+			}
+		}
+	}
+	return c.count() >= c.settings.MaxCollections, nil
+}
+
+func (c *catalog) count() (n int) {
+	for _, known := range c.databases {
+		n += len(known.collections)
+	}
+	return n
+}
+
+func (c *catalog) createCommand(name string) bson.D {
+	// The write that follows waits for durability, which covers this too.
+	create := bson.D{{Key: "create", Value: name}, {Key: "writeConcern", Value: bson.D{{Key: "w", Value: 1}}}}
+	series := c.settings.TimeSeries
+	if !series.Status {
+		return create
+	}
+	options := bson.D{{Key: "timeField", Value: series.TimeField}, {Key: "granularity", Value: series.Granularity}}
+	if series.MetaField != "" {
+		options = append(options, bson.E{Key: "metaField", Value: series.MetaField})
+	}
+	if create = append(create, bson.E{Key: "timeseries", Value: options}); series.ExpireAfter > 0 {
+		create = append(create, bson.E{Key: "expireAfterSeconds", Value: series.ExpireAfter})
+	}
+	return create
+}

@@ -1,0 +1,196 @@
+package mongodb
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"iter"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/datastream-director/datastream/plugins/rawbson"
+)
+
+// writeCommand is the name of a command that writes to one collection.
+type writeCommand string
+
+const (
+	insertCommand writeCommand = "insert"
+	updateCommand writeCommand = "update"
+	deleteCommand writeCommand = "delete"
+)
+
+// chunks cuts writes into runs that fit one command. The server allows a command a little more than a document,
+// so the largest document fits alone.
+func chunks(writes []*write) iter.Seq[[]*write] {
+	// The overhead covers a statement's own fields, and keeps a run below the server's 100,000 writes.
+	const overhead = 400
+	return func(yield func([]*write) bool) {
+		start, size := 0, 0
+		for i, w := range writes {
+			n := len(w.doc) + len(w.id.Data) + overhead
+			if size += n; size > maxDocumentBytes && i > start {
+				if !yield(writes[start:i]) {
+					return
+				}
+				start, size = i, n
+			}
+		}
+		if start < len(writes) {
+			yield(writes[start:])
+		}
+	}
+}
+
+// run sends writes to one collection and gives each a new state.
+func (t *target) run(ctx context.Context, g *group, c writeCommand, writes []*write) {
+	for chunk := range chunks(writes) {
+		reply, err := t.server.write(ctx, g.database, func(dst []byte) []byte { return t.appendCommand(dst, g, c, chunk) })
+		if err == nil {
+			err = t.readReply(reply, c, chunk)
+		}
+		switch {
+		case err == nil:
+		case !blamesADocument(err):
+			g.postpone(chunk, "write to", err)
+		case len(chunk) == 1:
+			chunk[0].end(rejected, refusal(err))
+		default:
+			t.run(ctx, g, c, chunk[:len(chunk)/2])
+			t.run(ctx, g, c, chunk[len(chunk)/2:])
+		}
+	}
+}
+
+func (t *target) readReply(raw bson.Raw, c writeCommand, writes []*write) error {
+	var reply struct {
+		Written int          `bson:"n"`
+		Errors  []writeError `bson:"writeErrors"`
+	}
+	if err := bson.Unmarshal(raw, &reply); err != nil {
+		return err
+	}
+	if c == deleteCommand { // finding nothing to delete is success
+		reply.Written = len(writes) - len(reply.Errors)
+	}
+	return t.judge(writes, reply.Written, reply.Errors)
+}
+
+// judge gives each write of a command its state. After an error none has changed.
+func (t *target) judge(writes []*write, written int, errs []writeError) error {
+	for i := range errs {
+		e := &errs[i]
+		if e.Index = max(e.Index, e.BulkIndex); isOutage(e.Code) || e.Index >= len(writes) {
+			return e
+		}
+	}
+	if accounted := written + len(errs); accounted != len(writes) {
+		return fmt.Errorf("the server accounted for %d of %d documents", accounted, len(writes))
+	}
+	for i := range errs {
+		e, w := &errs[i], writes[errs[i].Index]
+		switch {
+		case e.Code == codeDuplicateKey && w.action == insert && w.hashedID && e.isDuplicateID():
+			w.state = stored
+			t.alreadyStored.Add(1)
+		case e.Code == codeDuplicateKey && (w.action == insert || w.action == create):
+			w.end(duplicate, refusal(e))
+		case isPermanent(e.Code):
+			w.end(rejected, refusal(e))
+		default:
+			w.end(refused, refusal(e))
+		}
+	}
+	var timesReplaced uint64
+	for _, w := range writes {
+		if w.state == pending {
+			if w.state = stored; w.timeReplaced {
+				timesReplaced++
+			}
+		}
+	}
+	t.timesReplaced.Add(timesReplaced)
+	return nil
+}
+
+func (t *target) appendCommand(dst []byte, g *group, c writeCommand, writes []*write) []byte {
+	listName := "documents"
+	if c != insertCommand {
+		listName = string(c) + "s"
+	}
+	list, dst := bsoncore.AppendArrayElementStart(bsoncore.AppendStringElement(dst, string(c), g.name), listName)
+	for i, w := range writes {
+		dst = appendItemHeader(dst, rawbson.Document, i)
+		switch c {
+		case insertCommand:
+			dst = append(dst, w.doc...)
+		case updateCommand:
+			dst = t.appendUpdate(dst, w)
+		case deleteCommand:
+			dst = appendDelete(dst, w, g.timeField != "")
+		}
+	}
+	return endDocument(dst, list)
+}
+
+func appendDelete(dst []byte, w *write, timeSeries bool) []byte {
+	limit := int32(1)
+	if timeSeries { // an _id is not unique there
+		limit = 0
+	}
+	start, dst := bsoncore.AppendDocumentStart(dst)
+	return endDocument(bsoncore.AppendInt32Element(appendQuery(dst, w.id), "limit", limit), start)
+}
+
+func appendQuery(dst []byte, id rawbson.Value) []byte {
+	start, dst := bsoncore.AppendDocumentElementStart(dst, "q")
+	return endDocument(appendElement(dst, idField, id), start)
+}
+
+func (t *target) appendUpdate(dst []byte, w *write) []byte {
+	start, dst := bsoncore.AppendDocumentStart(dst)
+	dst = bsoncore.AppendBooleanElement(appendQuery(dst, w.id), "upsert", true)
+	if w.action == replace && !needsLiteral(w.doc) {
+		return endDocument(bsoncore.AppendDocumentElement(dst, "u", w.doc), start)
+	}
+	// u: [{$replaceWith: {$mergeObjects: [what others wrote, {$literal: doc}]}}]
+	var open [5]int32
+	open[0], dst = bsoncore.AppendArrayElementStart(dst, "u")
+	open[1], dst = bsoncore.AppendDocumentElementStart(dst, "0")
+	open[2], dst = bsoncore.AppendDocumentElementStart(dst, "$replaceWith")
+	open[3], dst = bsoncore.AppendArrayElementStart(dst, "$mergeObjects")
+	if w.action == merge {
+		dst = bsoncore.AppendDocumentElement(dst, "0", t.othersFields)
+	} else {
+		dst = bsoncore.AppendNullElement(dst, "0")
+	}
+	open[4], dst = bsoncore.AppendDocumentElementStart(dst, "1")
+	dst = bsoncore.AppendDocumentElement(dst, "$literal", w.doc)
+	for i := range open {
+		dst = endDocument(dst, open[len(open)-1-i])
+	}
+	return endDocument(dst, start)
+}
+
+// needsLiteral reports whether a document has a top-level $ name, which a plain replacement may not have.
+func needsLiteral(doc []byte) bool {
+	for name, _, rest, ok := rawbson.Next(rawbson.Elements(doc)); ok; name, _, rest, ok = rawbson.Next(rest) {
+		if bytes.HasPrefix(name, []byte("$")) {
+			return true
+		}
+	}
+	return false
+}
+
+// othersFieldsExpression yields the stored document without the fields that are named in its list.
+func othersFieldsExpression(listName string) []byte {
+	document := bsoncore.NewDocumentBuilder
+	array := bsoncore.NewArrayBuilder
+	ours := document().AppendArray("$ifNull", array().AppendString("$"+listName).AppendArray(array().Build()).Build()).Build()
+	isOurs := document().AppendArray("$in", array().AppendString("$$this.k").AppendDocument(ours).Build()).Build()
+	fields := document().
+		AppendDocument("input", document().AppendString("$objectToArray", "$$ROOT").Build()).
+		AppendDocument("cond", document().AppendDocument("$not", isOurs).Build()).Build()
+	return document().AppendDocument("$arrayToObject", document().AppendDocument("$filter", fields).Build()).Build()
+}
