@@ -16,6 +16,7 @@ const (
 	create                // a replace that probably finds nothing, so it is first tried as the faster insert
 	replace               // an upsert
 	merge                 // an upsert that keeps the fields of others
+	unmerge               // takes one namespace's fields out of a document that others share
 	remove
 )
 
@@ -43,6 +44,9 @@ type write struct {
 	hashedID bool
 	// update says that the source changed a document that it had before.
 	update bool
+
+	namespace string // of a merge or unmerge
+	patch     []byte // the update that carries it out
 
 	time         int64 // the value of the time field, where there is one
 	timeReplaced bool

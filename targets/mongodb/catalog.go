@@ -65,7 +65,7 @@ func (c *catalog) provide(ctx context.Context, groups []*group) error {
 		if c.describe(g) {
 			continue
 		}
-		for _, w := range g.awaiting(remove) {
+		for _, w := range g.awaiting(remove, unmerge) {
 			w.state = stored
 		}
 		if len(g.having(pending)) > 0 {

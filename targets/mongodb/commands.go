@@ -29,7 +29,7 @@ func chunks(writes []*write) iter.Seq[[]*write] {
 	return func(yield func([]*write) bool) {
 		start, size := 0, 0
 		for i, w := range writes {
-			n := len(w.doc) + len(w.id.Data) + overhead
+			n := max(len(w.doc), len(w.patch)) + len(w.id.Data) + overhead
 			if size += n; size > maxDocumentBytes && i > start {
 				if !yield(writes[start:i]) {
 					return
@@ -46,7 +46,7 @@ func chunks(writes []*write) iter.Seq[[]*write] {
 // run sends writes to one collection and gives each a new state.
 func (t *target) run(ctx context.Context, g *group, c writeCommand, writes []*write) {
 	for chunk := range chunks(writes) {
-		reply, err := t.server.write(ctx, g.database, func(dst []byte) []byte { return t.appendCommand(dst, g, c, chunk) })
+		reply, err := t.server.write(ctx, g.database, func(dst []byte) []byte { return appendCommand(dst, g, c, chunk) })
 		if err == nil {
 			err = t.readReply(reply, c, chunk)
 		}
@@ -114,7 +114,7 @@ func (t *target) judge(writes []*write, written int, errs []writeError) error {
 	return nil
 }
 
-func (t *target) appendCommand(dst []byte, g *group, c writeCommand, writes []*write) []byte {
+func appendCommand(dst []byte, g *group, c writeCommand, writes []*write) []byte {
 	listName := "documents"
 	if c != insertCommand {
 		listName = string(c) + "s"
@@ -126,7 +126,7 @@ func (t *target) appendCommand(dst []byte, g *group, c writeCommand, writes []*w
 		case insertCommand:
 			dst = append(dst, w.doc...)
 		case updateCommand:
-			dst = t.appendUpdate(dst, w)
+			dst = appendUpdate(dst, w)
 		case deleteCommand:
 			dst = appendDelete(dst, w, g.timeField != "")
 		}
@@ -148,49 +148,28 @@ func appendQuery(dst []byte, id rawbson.Value) []byte {
 	return endDocument(appendElement(dst, idField, id), start)
 }
 
-func (t *target) appendUpdate(dst []byte, w *write) []byte {
+func appendUpdate(dst []byte, w *write) []byte {
 	start, dst := bsoncore.AppendDocumentStart(dst)
-	dst = bsoncore.AppendBooleanElement(appendQuery(dst, w.id), "upsert", true)
-	if w.action == replace && !needsLiteral(w.doc) {
-		return endDocument(bsoncore.AppendDocumentElement(dst, "u", w.doc), start)
-	}
-	// u: [{$replaceWith: {$mergeObjects: [what others wrote, {$literal: doc}]}}]
-	var open [5]int32
-	open[0], dst = bsoncore.AppendArrayElementStart(dst, "u")
-	open[1], dst = bsoncore.AppendDocumentElementStart(dst, "0")
-	open[2], dst = bsoncore.AppendDocumentElementStart(dst, "$replaceWith")
-	open[3], dst = bsoncore.AppendArrayElementStart(dst, "$mergeObjects")
-	if w.action == merge {
-		dst = bsoncore.AppendDocumentElement(dst, "0", t.othersFields)
-	} else {
-		dst = bsoncore.AppendNullElement(dst, "0")
-	}
-	open[4], dst = bsoncore.AppendDocumentElementStart(dst, "1")
-	dst = bsoncore.AppendDocumentElement(dst, "$literal", w.doc)
-	for i := range open {
-		dst = endDocument(dst, open[len(open)-1-i])
+	dst = bsoncore.AppendBooleanElement(appendQuery(dst, w.id), "upsert", w.action != unmerge)
+	switch {
+	case w.action != replace:
+		dst = bsoncore.AppendDocumentElement(dst, "u", w.patch)
+	case needsLiteral(w.doc):
+		literal := bsoncore.NewDocumentBuilder().AppendDocument("$literal", w.doc).Build()
+		stage := bsoncore.NewDocumentBuilder().AppendDocument("$replaceWith", literal).Build()
+		dst = bsoncore.AppendArrayElement(dst, "u", bsoncore.NewArrayBuilder().AppendDocument(stage).Build())
+	default:
+		dst = bsoncore.AppendDocumentElement(dst, "u", w.doc)
 	}
 	return endDocument(dst, start)
 }
 
 // needsLiteral reports whether a document has a top-level $ name, which a plain replacement may not have.
 func needsLiteral(doc []byte) bool {
-	for name, _, rest, ok := rawbson.Next(rawbson.Elements(doc)); ok; name, _, rest, ok = rawbson.Next(rest) {
+	for name := range fields(doc) {
 		if bytes.HasPrefix(name, []byte("$")) {
 			return true
 		}
 	}
 	return false
-}
-
-// othersFieldsExpression yields the stored document without the fields that are named in its list.
-func othersFieldsExpression(listName string) []byte {
-	document := bsoncore.NewDocumentBuilder
-	array := bsoncore.NewArrayBuilder
-	ours := document().AppendArray("$ifNull", array().AppendString("$"+listName).AppendArray(array().Build()).Build()).Build()
-	isOurs := document().AppendArray("$in", array().AppendString("$$this.k").AppendDocument(ours).Build()).Build()
-	fields := document().
-		AppendDocument("input", document().AppendString("$objectToArray", "$$ROOT").Build()).
-		AppendDocument("cond", document().AppendDocument("$not", isOurs).Build()).Build()
-	return document().AppendDocument("$arrayToObject", document().AppendDocument("$filter", fields).Build()).Build()
 }

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
-	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
 
@@ -15,16 +15,9 @@ import (
 )
 
 const (
-	idField = "_id"
-	// changeField describes the change that a document in a history stands for.
-	changeField = "_change"
-
+	idField          = "_id"
 	maxDocumentBytes = 16 << 20
 )
-
-func ownFieldsName(target string) string {
-	return "_director_" + strings.NewReplacer(".", "_", "\x00", "_").Replace(target)
-}
 
 // encode fills in the write for a record, or says why it can never be stored.
 func (t *target) encode(b *batch, w *write, r *record.Record) error {
@@ -37,6 +30,8 @@ func (t *target) encode(b *batch, w *write, r *record.Record) error {
 		b.encodeChange(w, r, body)
 	case r.Op == record.Drop:
 		return errors.New("a drop has no document to write; set drops to ignore")
+	case r.Op == record.Delete && t.settings.Mode == modeMerge:
+		w.action, w.namespace, w.id = unmerge, r.Namespace, t.idOf(b, r)
 	case r.Op == record.Delete:
 		w.action, w.id = remove, t.idOf(b, r)
 	case r.Op == record.Append && t.settings.ID == "":
@@ -46,13 +41,18 @@ func (t *target) encode(b *batch, w *write, r *record.Record) error {
 		}
 		w.action, w.doc = insert, b.withID(own, body, r.Format)
 	case t.settings.Mode == modeMerge:
-		w.action, w.doc = merge, b.withOwnFields(t.idOf(b, r), body, t.ownFields)
+		if err := checkMergeable(body); err != nil {
+			return err
+		}
+		start := b.begin(t.idOf(b, r))
+		b.documents = appendFields(b.documents, body, idField, ledgerField)
+		w.action, w.namespace, w.doc = merge, r.Namespace, b.finish(start)
 	case r.Op == record.Update:
 		w.action, w.update, w.doc = replace, true, b.withID(t.idOf(b, r), body, r.Format)
 	default:
 		w.action, w.doc = create, b.withID(t.idOf(b, r), body, r.Format)
 	}
-	if w.action != remove {
+	if w.doc != nil {
 		_, w.id, _, _ = rawbson.Next(rawbson.Elements(w.doc))
 	}
 	if len(w.doc) > maxDocumentBytes {
@@ -118,44 +118,6 @@ func (b *batch) withID(id rawbson.Value, body []byte, format record.Format) []by
 	return b.finish(start)
 }
 
-// withOwnFields also lists the document's fields, so that the next merge knows which to remove.
-func (b *batch) withOwnFields(id rawbson.Value, body []byte, listName string) []byte {
-	start := b.begin(id)
-	list, doc := bsoncore.AppendArrayElementStart(appendFields(b.documents, body, idField, listName), listName)
-	n := 0
-	for name, _, rest, ok := rawbson.Next(rawbson.Elements(body)); ok; name, _, rest, ok = rawbson.Next(rest) {
-		if string(name) != idField {
-			doc = rawbson.AppendString(appendItemHeader(doc, rawbson.String, n), name)
-			n++
-		}
-	}
-	b.documents = endDocument(doc, list)
-	return b.finish(start)
-}
-
-// encodeChange makes the entry of a history. Its id leaves out the body where the version tells changes apart,
-// since a replay may look up a later body. A copy is the reverse: repeated, it has the same body and a new version.
-func (b *batch) encodeChange(w *write, r *record.Record, body []byte) {
-	identity, version := append([]byte{byte(r.Op)}, r.Key...), r.Version
-	if r.Op == record.Copy || version == 0 {
-		identity, version = append(identity, body...), 0
-	}
-	start := b.begin(record.AppendHashKey(nil, r.Namespace, version, identity).Value())
-	change, doc := bsoncore.AppendDocumentElementStart(appendFields(b.documents, body, idField, changeField), changeField)
-	doc = bsoncore.AppendStringElement(doc, "op", r.Op.String())
-	doc = bsoncore.AppendStringElement(doc, "namespace", r.Namespace)
-	if len(r.Key) > 0 {
-		doc = appendElement(doc, "key", r.Key.Value())
-	}
-	doc = bsoncore.AppendInt64Element(doc, "version", r.Version)
-	doc = bsoncore.AppendDateTimeElement(doc, "time", r.Time)
-	b.documents = endDocument(doc, change)
-	w.action, w.hashedID, w.doc = create, true, b.finish(start)
-	if r.Op == record.Copy {
-		w.action = insert
-	}
-}
-
 func (b *batch) begin(id rawbson.Value) (start int32) {
 	start, b.documents = bsoncore.AppendDocumentStart(b.documents)
 	b.documents = appendElement(b.documents, idField, id)
@@ -191,6 +153,15 @@ func appendFields(dst, doc []byte, except ...string) []byte {
 			dst = append(dst, elements[:len(elements)-len(rest)]...)
 		}
 		elements = rest
+	}
+}
+
+func fields(doc []byte) iter.Seq2[[]byte, rawbson.Value] {
+	return func(yield func([]byte, rawbson.Value) bool) {
+		name, value, rest, ok := rawbson.Next(rawbson.Elements(doc))
+		for ok && yield(name, value) {
+			name, value, rest, ok = rawbson.Next(rest)
+		}
 	}
 }
 

@@ -98,10 +98,10 @@ type field struct {
 }
 
 func sortedFields(doc []byte) []field {
-	var fields []field
-	for name, value, rest, ok := rawbson.Next(rawbson.Elements(doc)); ok; name, value, rest, ok = rawbson.Next(rest) {
-		fields = append(fields, field{name, value})
+	var sorted []field
+	for name, value := range fields(doc) {
+		sorted = append(sorted, field{name, value})
 	}
-	slices.SortStableFunc(fields, func(x, y field) int { return bytes.Compare(x.name, y.name) })
-	return fields
+	slices.SortStableFunc(sorted, func(x, y field) int { return bytes.Compare(x.name, y.name) })
+	return sorted
 }

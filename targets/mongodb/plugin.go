@@ -23,10 +23,6 @@ type target struct {
 	settings Settings
 	server   *server
 	catalog  *catalog
-	// ownFields is where a merged document lists the fields that this target wrote.
-	ownFields string
-	// othersFields is the expression for the rest of such a document.
-	othersFields []byte
 
 	batches       sync.Pool // of *batch
 	checked       atomic.Bool
@@ -42,11 +38,9 @@ func configure(s Settings, env *sdk.Env) (*target, settings.Problems) {
 	t := &target{
 		settings:      s,
 		server:        newServer(connection, s.Timeout.Duration, env),
-		ownFields:     ownFieldsName(env.Name),
 		timesReplaced: env.Counter("times_replaced"),
 		alreadyStored: env.Counter("already_stored"),
 	}
-	t.othersFields = othersFieldsExpression(t.ownFields)
 	t.catalog = newCatalog(&t.settings, t.server, env.Counter("collections_created"))
 	t.batches.New = func() any { return new(batch) }
 	return t, append(problems, s.lint()...)
@@ -68,7 +62,10 @@ func (t *target) Traits() *sdk.TargetTraits {
 		Servers:           t.server.connection.Servers(),
 		WriteLimitSeconds: s.writeLimitSeconds(),
 	}
-	if s.Mode == modeHistory { // its ids take in the namespace, so namespaces may share a collection
+	switch {
+	case s.Mode == modeMerge && s.ID != "": // a chosen id lets several namespaces merge into one document
+		traits.Keeps = pb.TargetTraits_KEEPS_LATEST_SEES_ALL
+	case s.Mode == modeHistory: // its ids take in the namespace, so namespaces may share a collection
 		traits.Keeps, traits.IdIsDefault = pb.TargetTraits_KEEPS_LOG, false
 	}
 	if isTemplate(s.Database) || isTemplate(s.Collection) {

@@ -21,7 +21,7 @@ type Settings struct {
 	MaxCollections int    `json:"max_collections" default:"1000" min:"0" doc:"No collection is created once this many fit the collection template, and a record that needs one becomes a dead letter. 0 is no limit."`
 
 	ID      string `json:"id" doc:"A template for _id, which is then a string. Unset, a change keeps the source's _id with its type, and a log record its own _id or else a stable hash."`
-	Mode    string `json:"mode" default:"replace" enum:"replace,merge,history" doc:"How changes are stored: replace overwrites the document, merge leaves the top-level fields that others wrote, and history adds a document for each change."`
+	Mode    string `json:"mode" default:"replace" enum:"replace,merge,history" doc:"How changes are stored: replace overwrites the document, merge leaves the fields that others wrote, and history adds a document for each change."`
 	Deletes string `json:"deletes" default:"apply" enum:"apply,ignore" doc:"Whether a delete at the source reaches the target."`
 	Drops   string `json:"drops" default:"apply" enum:"apply,ignore" doc:"Whether dropping a source collection removes the documents that came from it."`
 

@@ -77,7 +77,10 @@ func parseTime(value rawbson.Value) (millis int64, ok bool) {
 // because nothing tells a replay from a first delivery once a process has died. Having no index on _id either, it
 // searches only around the records' times, or among the documents whose time was replaced.
 func (t *target) skipStoredMeasurements(ctx context.Context, g *group) {
-	writes := g.awaiting(insert, create)
+	writes := g.awaiting(insert, create, replace)
+	for _, w := range writes {
+		w.action = insert
+	}
 	t.skipRepeats(writes)
 	writes = filter(writes, func(w *write) bool { return w.state == pending })
 

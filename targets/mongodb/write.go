@@ -94,12 +94,15 @@ func reviveRefused(groups []*group) (some bool) {
 
 // send gives each pending write one try. Deletes go first, since they free values in unique indexes.
 func (t *target) send(ctx context.Context, groups []*group) {
-	inParallel(groups, func(g *group) { t.run(ctx, g, deleteCommand, g.awaiting(remove)) })
+	inParallel(groups, func(g *group) {
+		t.planMerges(ctx, g)
+		t.run(ctx, g, deleteCommand, g.awaiting(remove))
+	})
 	t.insertTogether(ctx, groups)
 	inParallel(groups, func(g *group) {
 		t.run(ctx, g, insertCommand, g.awaiting(insert, create))
 		t.settleDuplicates(ctx, g)
-		t.run(ctx, g, updateCommand, g.awaiting(replace, merge))
+		t.run(ctx, g, updateCommand, g.awaiting(replace, merge, unmerge))
 	})
 }
 
