@@ -219,6 +219,13 @@ func (c *container) buildIndex() {
 	c.members, c.index = members, index
 }
 
+// IndexMembers makes each later search of an object that an Arena made or opened take constant time.
+func (v Value) IndexMembers() {
+	if c := v.container(); c.index == nil {
+		c.buildIndex()
+	}
+}
+
 // Add appends an item to an array that an Arena made or opened.
 func (v Value) Add(item Value) {
 	c := v.container()

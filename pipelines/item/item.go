@@ -140,6 +140,14 @@ func (it *Item) Body() document.Value {
 	return it.decode(it.record.Body)
 }
 
+// IndexBody prepares the document for many searches.
+func (it *Item) IndexBody() {
+	if body := it.Body(); body.Kind() == document.Object {
+		it.body, it.hasBody = it.Arena().Open(body), true
+		it.body.IndexMembers()
+	}
+}
+
 func (it *Item) decode(body []byte) document.Value {
 	switch {
 	case it.record.Format == record.JSON:

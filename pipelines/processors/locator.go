@@ -35,11 +35,17 @@ func (l *locator) find(it *item.Item) (item.Field, error) {
 	if l.rest == nil {
 		return l.field, nil
 	}
-	path := l.rest.render(it)
-	if path == "" || path[0] == '.' || path[len(path)-1] == '.' {
-		return l.field, fmt.Errorf("the name %q has an empty part; test its placeholders in an if", l.field)
+	return within(it, l.field, l.rest.render(it))
+}
+
+// within returns the field at a path that comes from a record.
+func within(it *item.Item, parent item.Field, path string) (item.Field, error) {
+	const longest = 1 << 10
+	if path == "" || path[0] == '.' || path[len(path)-1] == '.' || len(path) > longest {
+		return parent, fmt.Errorf("a name for %q has an empty part or is over 1 KiB; test the record in an if, or add on_failure", parent)
 	}
-	return l.field.Within(path), nil
+	// Each dot may be part of a key or stand between two, and each way is tried.
+	return parent.Within(path), it.Arena().Spend(len(path) * strings.Count(path, "."))
 }
 
 // supplier returns a value that is in use nowhere else.
@@ -60,10 +66,7 @@ func (b *builder) literal(key string, v value) supplier {
 		names, members = append(names, b.snippet(key, name)), append(members, b.literal(key, member))
 	}
 	return func(it *item.Item) (value, error) {
-		filled := it.Arena().Object()
-		if v.Kind() == document.Array {
-			filled = it.Arena().Array()
-		}
+		filled := emptyLike(it.Arena(), v)
 		for i, supply := range members {
 			member, err := supply(it)
 			switch {

@@ -1,6 +1,7 @@
 package processors
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/datastream-director/datastream/pipelines/document"
@@ -104,7 +105,7 @@ func onEach(compute change) change {
 				err = arena.Spend(itemCost)
 			}
 			if err != nil {
-				return value{}, fmt.Errorf("has an item that %w", err)
+				return value{}, about("has an item that", err)
 			}
 			if !result.Exists() {
 				result = arena.Clone(member)
@@ -126,7 +127,15 @@ func notArray(v value) error {
 	return fmt.Errorf("is %s, not an array; test it with type() in an if", v.Kind())
 }
 
-func inField(name string, err error) error { return fmt.Errorf("field %q %w", name, err) }
+func inField(name string, err error) error { return about(fmt.Sprintf("field %q", name), err) }
+
+// about puts a subject before the error of a change. That of a limit is a sentence already.
+func about(subject string, err error) error {
+	if errors.Is(err, document.ErrTooCostly) || errors.Is(err, document.ErrTooDeep) || errors.Is(err, document.ErrTooLarge) {
+		return err
+	}
+	return fmt.Errorf("%s %w", subject, err)
+}
 
 func absent(field item.Field, v value) error {
 	return fmt.Errorf("field %q is %s; set ignore_missing, or test it in an if", field, v.Kind())

@@ -10,6 +10,7 @@ import (
 
 type removeSettings struct {
 	Field         []string `json:"field" doc:"The fields to remove, which may hold placeholders."`
+	Keep          []string `json:"keep" doc:"In place of field: the only fields to leave, as the keep processor takes them."`
 	IgnoreMissing bool     `json:"ignore_missing" doc:"Pass over a field that is missing."`
 }
 
@@ -23,7 +24,12 @@ func declareRemove() Declaration {
 }
 
 func (s removeSettings) build(b *builder) edit {
-	if len(s.Field) == 0 {
+	switch {
+	case len(s.Field) > 0 && len(s.Keep) > 0:
+		b.fault("keep", "field and keep both say what to remove; use one")
+	case len(s.Keep) > 0:
+		return keepOnly(b, "keep", s.Keep)
+	case len(s.Field) == 0:
 		b.fault("", "there is nothing to remove; add field")
 	}
 	targets := make([]locator, len(s.Field))
@@ -94,7 +100,8 @@ func (s renameSettings) build(b *builder) edit {
 // move writes before it removes, so that a failure loses nothing. It cannot where one field holds the other.
 func move(it *item.Item, from, to item.Field, v value) error {
 	if holds(from, to) || holds(to, from) {
-		return to.Set(it, from.Remove(it))
+		from.Remove(it)
+		return to.Set(it, v)
 	}
 	if err := to.Set(it, v); err != nil {
 		return err

@@ -9,8 +9,12 @@ import (
 // Table returns every processor, in the order of the reference.
 func Table() []Declaration {
 	return []Declaration{
-		declareSet(), declareRemove(), declareRename(), declareLowercase(), declareUppercase(), declareTrim(),
-		declareUnwind(), declareDrop(), declareFail(), declarePipeline(),
+		declareAppend(), declareBytes(), declareConvert(), declareCSV(), declareDate(), declareDissect(),
+		declareDotExpander(), declareDrop(), declareFail(), declareFingerprint(), declareFlatten(), declareForeach(),
+		declareGrok(), declareGsub(), declareHTMLStrip(), declareJoin(), declareJSON(), declareKeep(), declareKV(),
+		declareLowercase(), declareMask(), declarePipeline(), declareRemove(), declareRename(), declareSet(),
+		declareSort(), declareSplit(), declareTrim(), declareUnwind(), declareUppercase(), declareURIParts(),
+		declareURLDecode(),
 	}
 }
 
