@@ -10,10 +10,8 @@ import (
 	"strconv"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
-	"github.com/tidwall/gjson"
 
 	"github.com/datastream-director/datastream/plugins/rawbson"
-	"github.com/datastream-director/datastream/plugins/sdk"
 	"github.com/datastream-director/datastream/plugins/settings"
 )
 
@@ -84,12 +82,12 @@ func (b *batch) send(ctx context.Context, operations []operation) error {
 		body := b.body[operations[0].start:operations[n-1].end]
 		err := b.client.send(ctx, esapi.BulkRequest{
 			Body: bytes.NewReader(body), Pipeline: b.IngestPipeline,
-			FilterPath: []string{"errors", "items.*.status", "items.*.error"},
+			FilterPath: []string{"errors", "items.*._index", "items.*._id", "items.*.status", "items.*.error"},
 		}, &b.reply)
 		refused, _ := errors.AsType[*refusal](err)
 		switch {
 		case err == nil:
-			err = b.judge(operations[:n])
+			err = b.judge(ctx, operations[:n])
 		case refused == nil || refused.status != http.StatusRequestEntityTooLarge:
 			b.body = nil // net/http may still be reading it
 		case n > 1:
@@ -104,59 +102,6 @@ func (b *batch) send(ctx context.Context, operations []operation) error {
 			return err
 		}
 		operations = operations[n:]
-	}
-	return nil
-}
-
-// judge gives each operation the verdict that the reply holds for it.
-func (b *batch) judge(operations []operation) error {
-	reply := b.reply.Bytes()
-	if bytes.HasPrefix(reply, []byte(`{"errors":false`)) {
-		return nil
-	}
-	if !gjson.ValidBytes(reply) {
-		return errStranger
-	}
-	if gjson.GetBytes(reply, "errors").Type == gjson.False {
-		return nil
-	}
-	items := gjson.GetBytes(reply, "items").Array()
-	if len(items) != len(operations) {
-		return errStranger
-	}
-	for i, item := range items {
-		op := &operations[i]
-		result := item.Get(string(op.action))
-		status, fault := int(result.Get("status").Int()), result.Get("error")
-		switch {
-		case status == http.StatusOK, status == http.StatusCreated:
-		case status == http.StatusConflict && op.conditional:
-			b.retry(op.record, "another system changed the document while it was being merged; it is merged again")
-		case status == http.StatusConflict: // the server has this change, or a later one
-		case status == http.StatusNotFound && op.action == actionDelete && (!fault.Exists() || fault.Get("type").Str == indexNotFound):
-		default:
-			if err := b.fail(op, refusalOf(status, fault)); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (b *batch) fail(op *operation, refused *refusal) error {
-	switch {
-	case refused.needsDataStream():
-		return sdk.Fatalf("%s is a data stream; set data_stream: true, or name an index", op.index)
-	case !refused.isPermanent():
-		b.retry(op.record, refused.Error())
-		return nil
-	}
-	// The server does not say where an empty name is.
-	_, document, _ := bytes.Cut(b.body[op.start:op.end], []byte("\n"))
-	if path, found := blankField(gjson.ParseBytes(document), 0); found && !refused.byProcessor && !refused.says("failed to parse field") {
-		b.reject(op.record, fmt.Sprintf("the field %s has a name, or a part between dots, that is empty (%s); rename or remove it", path, refused.reason))
-	} else {
-		b.reject(op.record, refused.Error())
 	}
 	return nil
 }

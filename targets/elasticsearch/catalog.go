@@ -76,7 +76,11 @@ func (c *catalog) prepare(ctx context.Context, name string, writes, deletes bool
 
 func (c *catalog) lookUp(ctx context.Context, name string) (container, error) {
 	found := container{seen: time.Now()}
-	reply, err := c.client.ask(ctx, esapi.IndicesGetAliasRequest{Index: []string{inPath(name)}})
+	var request esapi.Request = esapi.IndicesGetAliasRequest{Index: []string{inPath(name)}}
+	if c.dataStreams {
+		request = esapi.IndicesGetDataStreamRequest{Name: []string{inPath(name)}}
+	}
+	reply, err := c.client.ask(ctx, request)
 	refused, _ := errors.AsType[*refusal](err)
 	switch {
 	case isRefusal(err, indexNotFound), isRefusal(err, "invalid_index_name_exception"):
@@ -90,6 +94,8 @@ func (c *catalog) lookUp(ctx context.Context, name string) (container, error) {
 		})
 	case err != nil:
 		return found, fmt.Errorf("look up %s: %w", name, err)
+	case c.dataStreams && !reply.Get("data_streams.0").Exists():
+		return found, sdk.Fatalf("%s is an index or alias, not a data stream; remove data_stream, or change index", name)
 	}
 	for index, about := range reply.ForEach {
 		for alias, options := range about.Get("aliases").ForEach {

@@ -33,11 +33,18 @@ func newClient(s *Settings, addresses []*url.URL, tlsConfig *tls.Config) (*clien
 	for name, value := range s.Headers {
 		header.Set(name, string(value))
 	}
-	inner, err := elastictransport.New(elastictransport.Config{ //nolint:staticcheck // The options leave out no setting, but a struct reads better.
-		URLs: addresses, Username: s.Username, Password: string(s.Password), APIKey: s.encodedAPIKey(),
-		UserAgent: "director", Transport: withHeader{transport, header}, DisableRetry: true,
-		CompressRequestBody: s.Compress, CompressRequestBodyLevel: gzip.BestSpeed, PoolCompressor: true,
-	})
+	options := []elastictransport.Option{
+		elastictransport.WithURLs(addresses...),
+		elastictransport.WithTransport(withHeader{transport, header}),
+		elastictransport.WithBasicAuth(s.Username, string(s.Password)),
+		elastictransport.WithAPIKey(s.encodedAPIKey()),
+		elastictransport.WithUserAgent("director"),
+		elastictransport.WithDisableRetry(),
+	}
+	if s.Compress {
+		options = append(options, elastictransport.WithCompression(gzip.BestSpeed))
+	}
+	inner, err := elastictransport.NewClient(options...)
 	return &client{transport: inner, timeout: s.Timeout.Duration}, err
 }
 

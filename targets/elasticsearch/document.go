@@ -104,11 +104,10 @@ func (b *batch) renameTaken(dst []byte, start int) []byte {
 	if !taken {
 		return dst
 	}
-	names := object.Map()
 	dst = append(dst[:start], '{')
 	for name, value := range object.ForEach {
 		free := name.Str
-		for b.isTaken(free) || free != name.Str && names[free].Exists() {
+		for b.isTaken(free) || free != name.Str && object.Get(gjson.Escape(free)).Exists() {
 			free += "_"
 		}
 		if free != name.Str {

@@ -28,15 +28,23 @@ func refusalOf(status int, fault gjson.Result) *refusal {
 		if reason := cause.Get("reason").Str; !strings.Contains(r.reason, reason) {
 			r.reason = strings.TrimPrefix(r.reason+": "+reason, ": ")
 		}
-		kind := cause.Get("type").Str
-		r.byProcessor = r.byProcessor || cause.Get("header.processor_type").Exists() ||
-			kind == "fail_processor_exception" || kind == "ingest_processor_exception"
+		r.byProcessor = r.byProcessor || cause.Get("header.processor_type").Exists() || isProcessorFault(cause.Get("type").Str)
 	}
 	const longest = 2000 // a reason may quote the whole value
 	if len(r.reason) > longest {
 		r.reason = strings.ToValidUTF8(r.reason[:longest], "") + "…"
 	}
 	return r
+}
+
+// isProcessorFault knows the faults by their types, since only some servers name the processor.
+func isProcessorFault(kind string) bool {
+	switch kind {
+	case "fail_processor_exception", "ingest_processor_exception", "find_match", "tika_exception",
+		"class_cast_exception", "index_out_of_bounds_exception", "string_index_out_of_bounds_exception":
+		return true
+	}
+	return false
 }
 
 // isRefusal reports whether err is a refusal of that kind.
@@ -88,7 +96,7 @@ func (r *refusal) remedy() string {
 }
 
 func (r *refusal) lacksPipeline() bool {
-	return (r.says("pipeline with id [") && r.mentions("] does not exist")) || r.says("Pipeline processor configured for non-existent pipeline")
+	return r.says("pipeline with id [") || r.says("Pipeline processor configured for non-existent pipeline")
 }
 
 func (r *refusal) lacksWriteIndex() bool { return r.says("no write index is defined") }
@@ -99,10 +107,10 @@ func (r *refusal) lacksShards() bool {
 
 func (r *refusal) needsDataStream() bool { return r.says("only write ops with an op_type of create") }
 
+func (r *refusal) blamesEmptyName() bool { return strings.Contains(r.reason, "field name cannot") }
+
 // says looks only at the start of the reason, because the rest may quote a document.
 func (r *refusal) says(start string) bool { return strings.HasPrefix(r.reason, start) }
-
-func (r *refusal) mentions(text string) bool { return strings.Contains(r.reason, text) }
 
 // isPermanent reports whether an item was refused for what its own record holds. The status alone cannot tell:
 // some faults of the index or the cluster also come as 400, and a processor's verdict can come as 500.
