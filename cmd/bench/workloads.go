@@ -57,6 +57,16 @@ func workloads() []workload {
 			prepare: fileCopy{lines: 500_000}.prepare,
 		},
 		{
+			name: "mongodb-load", title: "JSON lines into MongoDB, beside the lower of twice a plain loop and 90% of pre-encoded BSON",
+			floors:  []floor{{rate, 1}},
+			prepare: load{lines: 400_000}.besideLoops,
+		},
+		{
+			name: "mongodb-spread", title: "JSON lines into 500 collections, beside one",
+			floors:  []floor{{rate, 1.0 / 2}},
+			prepare: load{lines: 400_000}.spread,
+		},
+		{
 			name: "addresses", title: "first copy with remembered addresses, beside a plain mirror",
 			floors: []floor{{rate, 2.0 / 3}},
 			prepare: besideItself(

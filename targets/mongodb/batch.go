@@ -124,6 +124,15 @@ func (b *batch) groupFor(container string) *group {
 	return g
 }
 
+func (b *batch) storedWithReplacedTime() (n uint64) {
+	for i := range b.writes {
+		if w := &b.writes[i]; w.state == stored && w.timeReplaced {
+			n++
+		}
+	}
+	return n
+}
+
 func (b *batch) failures() []sdk.Failure {
 	var failures []sdk.Failure
 	for i := range b.writes {

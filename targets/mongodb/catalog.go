@@ -20,6 +20,7 @@ const listingLife = time.Minute
 // collection is what the target must know about one.
 type collection struct {
 	timeField string // empty unless it is a time series
+	metaField string
 }
 
 // listing is the collections of a database that the settings can name.
@@ -84,6 +85,7 @@ func (c *catalog) describe(g *group) (exists bool) {
 
 func (c *catalog) list(ctx context.Context, database string) error {
 	found := listing{collections: map[string]collection{}, at: time.Now()}
+	series := c.settings.TimeSeries
 	note := func(entry bson.Raw) error {
 		name, _ := entry.Lookup("name").StringValueOK()
 		if isReserved(name) || name != c.settings.Fallback && !c.pattern.MatchString(name) {
@@ -92,7 +94,9 @@ func (c *catalog) list(ctx context.Context, database string) error {
 		var described collection
 		if kind, _ := entry.Lookup("type").StringValueOK(); kind == "timeseries" {
 			timeField, _ := entry.Lookup("options", "timeseries", "timeField").StringValueOK()
-			described.timeField = cmp.Or(timeField, c.settings.TimeSeries.TimeField)
+			metaField, _ := entry.Lookup("options", "timeseries", "metaField").StringValueOK()
+			// A user who may see only names gets no options.
+			described = collection{cmp.Or(timeField, series.TimeField), cmp.Or(metaField, series.MetaField)}
 		}
 		found.collections[name] = described
 		return nil
@@ -146,8 +150,8 @@ func (c *catalog) add(ctx context.Context, g *group) error {
 }
 
 func (c *catalog) remember(g *group) {
-	if c.settings.TimeSeries.Status {
-		g.timeField = c.settings.TimeSeries.TimeField
+	if series := c.settings.TimeSeries; series.Status {
+		g.collection = collection{series.TimeField, series.MetaField}
 	}
 	if _, ok := c.databases[g.database]; !ok {
 		c.databases[g.database] = listing{collections: map[string]collection{}, at: time.Now()}

@@ -3,9 +3,11 @@ package mongodb
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/auth"
 
 	"github.com/datastream-director/datastream/plugins/mongoconn"
 )
@@ -51,13 +53,25 @@ func isOutage(code int64) bool {
 }
 
 // blamesADocument reports whether a whole command failed because of something in one of its documents.
-func blamesADocument(err error) bool { return mongoconn.HasCode(err, 15, 22, 378, 10334) }
+func blamesADocument(err error) bool {
+	const tooDeep, invalidBSON, nonConformantBSON, tooLarge = 15, 22, 378, 10334
+	if mongoconn.HasCode(err, tooDeep, invalidBSON, nonConformantBSON, tooLarge) {
+		return true
+	}
+	// A time series refuses some, such as one with a repeated field name, under codes that have no name.
+	answer, _ := errors.AsType[mongo.CommandError](err)
+	return strings.HasPrefix(answer.Name, "Location") && strings.HasPrefix(answer.Message, "time-series insert failed")
+}
 
 // isUnsupported reports whether the server understood a command but does not offer it, at least to this user.
 func isUnsupported(err error) bool {
-	const illegalOperation, invalidOptions, notSupported, documentDB, atlas, unknownStage, unknownField = 20, 72, 115, 303, 8000, 40324, 40415
-	return !mongoconn.SignInRefused(err) && mongoconn.HasCode(err, codeUnauthorized, codeCommandNotFound,
-		illegalOperation, invalidOptions, notSupported, documentDB, atlas, unknownStage, unknownField)
+	const (
+		illegalOperation, invalidOptions, notSupported = 20, 72, 115
+		notInDocumentDB, notInAtlasTier                = 303, 8000
+		unknownStage, unknownField                     = 40324, 40415
+	)
+	return !errors.As(err, new(*auth.Error)) && mongoconn.HasCode(err, codeUnauthorized, codeCommandNotFound,
+		illegalOperation, invalidOptions, notSupported, notInDocumentDB, notInAtlasTier, unknownStage, unknownField)
 }
 
 // wasAnswered reports whether err is the server's reply to a command, and not the lack of one.

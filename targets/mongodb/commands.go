@@ -43,7 +43,8 @@ func chunks(writes []*write) iter.Seq[[]*write] {
 	}
 }
 
-// run sends writes to one collection and gives each a new state.
+// run sends writes to one collection and gives each a new state. A document that fails its whole command is found by
+// halving.
 func (t *target) run(ctx context.Context, g *group, c writeCommand, writes []*write) {
 	for chunk := range chunks(writes) {
 		reply, err := t.server.write(ctx, g.database, func(dst []byte) []byte { return appendCommand(dst, g, c, chunk) })
@@ -57,6 +58,10 @@ func (t *target) run(ctx context.Context, g *group, c writeCommand, writes []*wr
 		case len(chunk) == 1:
 			chunk[0].end(rejected, refusal(err))
 		default:
+			if g.timeField != "" && c == insertCommand { // the documents before the bad one may be stored
+				t.skipStoredMeasurements(ctx, g, chunk)
+				chunk = filter(chunk, func(w *write) bool { return w.state == pending })
+			}
 			t.run(ctx, g, c, chunk[:len(chunk)/2])
 			t.run(ctx, g, c, chunk[len(chunk)/2:])
 		}
@@ -102,15 +107,11 @@ func (t *target) judge(writes []*write, written int, errs []writeError) error {
 			w.end(refused, refusal(e))
 		}
 	}
-	var timesReplaced uint64
 	for _, w := range writes {
 		if w.state == pending {
-			if w.state = stored; w.timeReplaced {
-				timesReplaced++
-			}
+			w.state = stored
 		}
 	}
-	t.timesReplaced.Add(timesReplaced)
 	return nil
 }
 
@@ -164,10 +165,11 @@ func appendUpdate(dst []byte, w *write) []byte {
 	return endDocument(dst, start)
 }
 
-// needsLiteral reports whether a document has a top-level $ name, which a plain replacement may not have.
+// needsLiteral reports whether a document has, at its top level, a $ name, which a replacement may not have, or an
+// empty timestamp, which the server would fill in.
 func needsLiteral(doc []byte) bool {
-	for name := range fields(doc) {
-		if bytes.HasPrefix(name, []byte("$")) {
+	for name, value := range fields(doc) {
+		if bytes.HasPrefix(name, []byte("$")) || value.Type == rawbson.Timestamp && value.Int() == 0 {
 			return true
 		}
 	}

@@ -47,8 +47,8 @@ func (t *target) encode(b *batch, w *write, r *record.Record) error {
 		start := b.begin(t.idOf(b, r))
 		b.documents = appendFields(b.documents, body, idField, ledgerField)
 		w.action, w.namespace, w.doc = merge, r.Namespace, b.finish(start)
-	case r.Op == record.Update:
-		w.action, w.update, w.doc = replace, true, b.withID(t.idOf(b, r), body, r.Format)
+	case r.Op == record.Update || needsLiteral(body):
+		w.action, w.update, w.doc = replace, r.Op == record.Update, b.withID(t.idOf(b, r), body, r.Format)
 	default:
 		w.action, w.doc = create, b.withID(t.idOf(b, r), body, r.Format)
 	}

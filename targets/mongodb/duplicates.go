@@ -22,7 +22,7 @@ func (t *target) settleDuplicates(ctx context.Context, g *group) {
 	}
 	for chunk := range chunks(g.having(duplicate)) {
 		byID := indexByID(chunk)
-		err := t.findByID(ctx, g, chunk, nil, func(id string, doc bson.Raw) {
+		err := t.findByID(ctx, g, chunk, func(id string, doc bson.Raw) {
 			for _, w := range byID[id] {
 				t.compare(w, doc)
 			}
@@ -60,23 +60,26 @@ func indexByID(writes []*write) map[string][]*write {
 	return byID
 }
 
-// findByID visits the documents that have the writes' ids and meet the conditions. Where the ids say all, the
-// documents come with nothing else.
-func (t *target) findByID(ctx context.Context, g *group, writes []*write, conditions bson.D, visit func(id string, doc bson.Raw)) error {
-	ids := make([]bson.RawValue, len(writes))
-	for i, w := range writes {
-		ids[i] = bson.RawValue{Type: bson.Type(w.id.Type), Value: w.id.Data}
-	}
-	query := append(bson.D{{Key: idField, Value: bson.D{{Key: "$in", Value: ids}}}}, conditions...)
-	find := bson.D{{Key: "find", Value: g.name}, {Key: "filter", Value: query}, {Key: "batchSize", Value: len(writes) + 1}}
-	if !slices.ContainsFunc(writes, func(w *write) bool { return !w.hashedID }) {
-		find = append(find, bson.E{Key: "projection", Value: bson.D{{Key: idField, Value: 1}}})
-	}
-	return t.server.each(ctx, g.database, find, func(doc bson.Raw) error {
+// findByID visits the documents that have the writes' ids.
+func (t *target) findByID(ctx context.Context, g *group, writes []*write, visit func(id string, doc bson.Raw)) error {
+	find := bson.D{{Key: "find", Value: g.name}, {Key: "filter", Value: havingIDs(writes)}, {Key: "batchSize", Value: len(writes) + 1}}
+	return t.findEach(ctx, g, find, visit)
+}
+
+func (t *target) findEach(ctx context.Context, g *group, query bson.D, visit func(id string, doc bson.Raw)) error {
+	return t.server.each(ctx, g.database, query, func(doc bson.Raw) error {
 		id, _ := rawbson.Lookup(doc, idField)
 		visit(idText(id), doc)
 		return nil
 	})
+}
+
+func havingIDs(writes []*write) bson.D {
+	ids := make([]bson.RawValue, len(writes))
+	for i, w := range writes {
+		ids[i] = bson.RawValue{Type: bson.Type(w.id.Type), Value: w.id.Data}
+	}
+	return pair(idField, pair("$in", ids))
 }
 
 // sameFields compares two documents but for the order of their fields, which a time series does not keep.

@@ -24,7 +24,7 @@ const ledgerField = "_director"
 func (t *target) planMerges(ctx context.Context, g *group) {
 	for chunk := range chunks(g.awaiting(merge, unmerge)) {
 		byID := indexByID(chunk)
-		err := t.findByID(ctx, g, chunk, nil, func(id string, stored bson.Raw) {
+		err := t.findByID(ctx, g, chunk, func(id string, stored bson.Raw) {
 			for _, w := range byID[id] {
 				w.planMerge(stored)
 			}

@@ -55,6 +55,9 @@ func newServer(connection *mongoconn.Connection, timeout time.Duration, env *sdk
 	return s
 }
 
+// pair returns a document of one field.
+func pair[V any](key string, value V) bson.D { return bson.D{{Key: key, Value: value}} }
+
 // command returns the server's reply.
 func command[C bson.D | bson.Raw](ctx context.Context, s *server, database string, c C) (bson.Raw, error) {
 	client, err := s.connection.Client()
@@ -117,10 +120,10 @@ func (s *server) awaitStragglers(ctx context.Context) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	running, err := s.operations(ctx, bson.D{{Key: "command.comment", Value: s.comment}})
+	running, err := s.operations(ctx, pair("command.comment", s.comment))
 	for err == nil && len(running) > 0 {
 		if err = pause(ctx, pollInterval); err == nil {
-			running, err = s.operations(ctx, bson.D{{Key: "opid", Value: bson.D{{Key: "$in", Value: running}}}})
+			running, err = s.operations(ctx, pair("opid", pair("$in", running)))
 		}
 	}
 	if isUnsupported(err) {
@@ -134,11 +137,7 @@ func (s *server) awaitStragglers(ctx context.Context) error {
 
 // operations returns the ids of the user's own operations that match, which takes no privilege.
 func (s *server) operations(ctx context.Context, match bson.D) ([]bson.RawValue, error) {
-	pipeline := []bson.D{
-		{{Key: "$currentOp", Value: bson.D{{Key: "localOps", Value: true}}}},
-		{{Key: "$match", Value: match}},
-		{{Key: "$project", Value: bson.D{{Key: "opid", Value: 1}}}},
-	}
+	pipeline := []bson.D{pair("$currentOp", pair("localOps", true)), pair("$match", match), pair("$project", pair("opid", 1))}
 	var ids []bson.RawValue
 	aggregate := bson.D{{Key: "aggregate", Value: 1}, {Key: "pipeline", Value: pipeline}, {Key: "cursor", Value: bson.D{}}}
 	err := s.each(ctx, "admin", aggregate, func(operation bson.Raw) error {

@@ -33,8 +33,8 @@ func (t *target) applyTimeRules(b *batch) {
 			continue
 		}
 		for _, w := range g.awaiting(insert, create, replace, merge) {
-			if g.timeField != "" && (w.update || w.action == merge) {
-				w.end(rejected, fmt.Sprintf("%s is a time-series collection, whose documents cannot be changed; use mode history, or an ordinary collection", g))
+			if fault := g.measurementFault(w); fault != "" {
+				w.end(rejected, fault)
 				continue
 			}
 			b.setTime(w, timeField, now)
@@ -42,12 +42,26 @@ func (t *target) applyTimeRules(b *batch) {
 	}
 }
 
+// measurementFault says why a time series cannot take a write, or returns "".
+func (g *group) measurementFault(w *write) string {
+	if g.timeField != "" && (w.update || w.action == merge) {
+		return fmt.Sprintf("%s is a time-series collection, whose documents cannot be changed; use mode history, or an ordinary collection", g)
+	}
+	// The server would store this, and then fail every query that reaches it.
+	if g.metaField != "" {
+		if meta, _ := rawbson.Lookup(w.doc, g.metaField); meta.Type == rawbson.Undefined {
+			return fmt.Sprintf("the meta field %q has the type undefined; set it to null in a pipeline", g.metaField)
+		}
+	}
+	return ""
+}
+
 func (b *batch) setTime(w *write, timeField string, now int64) {
 	value, ok := rawbson.Lookup(w.doc, timeField)
 	if !ok {
 		value.Type = rawbson.Null
 	}
-	if value.Type == rawbson.Date {
+	if value.Type == rawbson.Date && rawbson.DateHasText(value.Int()) { // far dates overflow the server's searches
 		w.time = value.Int()
 		return
 	}
@@ -76,8 +90,7 @@ func parseTime(value rawbson.Value) (millis int64, ok bool) {
 // skipStoredMeasurements stands in for the unique index that a time series lacks. It asks before every write,
 // because nothing tells a replay from a first delivery once a process has died. Having no index on _id either, it
 // searches only around the records' times, or among the documents whose time was replaced.
-func (t *target) skipStoredMeasurements(ctx context.Context, g *group) {
-	writes := g.awaiting(insert, create, replace)
+func (t *target) skipStoredMeasurements(ctx context.Context, g *group, writes []*write) {
 	for _, w := range writes {
 		w.action = insert
 	}
@@ -85,11 +98,11 @@ func (t *target) skipStoredMeasurements(ctx context.Context, g *group) {
 	writes = filter(writes, func(w *write) bool { return w.state == pending })
 
 	err := t.findMeasurements(ctx, g, filter(writes, func(w *write) bool { return w.timeReplaced }),
-		bson.E{Key: originalTimeField, Value: bson.D{{Key: "$exists", Value: true}}})
+		pair(originalTimeField, pair("$exists", true)))
 	for run := range closeInTime(filter(writes, func(w *write) bool { return !w.timeReplaced })) {
 		if err == nil {
 			first, last := bson.DateTime(run[0].time), bson.DateTime(run[len(run)-1].time)
-			err = t.findMeasurements(ctx, g, run, bson.E{Key: g.timeField, Value: bson.D{{Key: "$gte", Value: first}, {Key: "$lte", Value: last}}})
+			err = t.findMeasurements(ctx, g, run, pair(g.timeField, bson.D{{Key: "$gte", Value: first}, {Key: "$lte", Value: last}}))
 		}
 	}
 	if err == nil && slices.ContainsFunc(writes, func(w *write) bool { return w.state == stored }) {
@@ -126,8 +139,8 @@ func closeInTime(writes []*write) iter.Seq[[]*write] {
 	return func(yield func([]*write) bool) {
 		start := 0
 		for i, w := range writes {
-			gap := max(uint64(time.Hour.Milliseconds()), uint64(writes[len(writes)-1].time-writes[0].time)/16)
-			if i+1 == len(writes) || uint64(writes[i+1].time-w.time) > gap {
+			gap := max(time.Hour.Milliseconds(), (writes[len(writes)-1].time-writes[0].time)/16)
+			if i+1 == len(writes) || writes[i+1].time-w.time > gap {
 				if !yield(writes[start : i+1]) {
 					return
 				}
@@ -137,10 +150,10 @@ func closeInTime(writes []*write) iter.Seq[[]*write] {
 	}
 }
 
-func (t *target) findMeasurements(ctx context.Context, g *group, writes []*write, condition bson.E) error {
+func (t *target) findMeasurements(ctx context.Context, g *group, writes []*write, condition bson.D) error {
 	for chunk := range chunks(writes) {
 		byID := indexByID(chunk)
-		err := t.findByID(ctx, g, chunk, bson.D{condition}, func(id string, doc bson.Raw) {
+		err := t.findEach(ctx, g, measurementQuery(g, chunk, condition), func(id string, doc bson.Raw) {
 			storedTime, _ := doc.Lookup(g.timeField).DateTimeOK()
 			for _, w := range byID[id] {
 				if w.state == stored {
@@ -160,6 +173,23 @@ func (t *target) findMeasurements(ctx context.Context, g *group, writes []*write
 		}
 	}
 	return nil
+}
+
+// measurementQuery matches on a computed _id. Given the field itself, the server spends over 0.1 ms on each id to
+// turn it into bounds for buckets, and hashes fall within the bounds of every bucket.
+func measurementQuery(g *group, writes []*write, condition bson.D) bson.D {
+	computed := pair(idField, pair("$ifNull", []bson.RawValue{
+		{Type: bson.TypeString, Value: rawbson.AppendString(nil, "$"+idField)}, {Type: bson.TypeNull},
+	}))
+	reshape := "$project" // a hash says all
+	if slices.ContainsFunc(writes, func(w *write) bool { return !w.hashedID }) {
+		reshape = "$set"
+	}
+	return bson.D{
+		{Key: "aggregate", Value: g.name},
+		{Key: "pipeline", Value: []bson.D{pair("$match", condition), pair(reshape, computed), pair("$match", havingIDs(writes))}},
+		{Key: "cursor", Value: pair("batchSize", len(writes)+1)},
+	}
 }
 
 // awaitMajority makes sure that the documents just found cannot be rolled back, since no write of ours may follow.

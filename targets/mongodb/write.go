@@ -30,12 +30,13 @@ func (t *target) Write(ctx context.Context, records []record.Record) ([]sdk.Fail
 	t.applyTimeRules(b)
 	inParallel(b.groups, func(g *group) {
 		if g.timeField != "" {
-			t.skipStoredMeasurements(ctx, g)
+			t.skipStoredMeasurements(ctx, g, g.awaiting(insert, create, replace))
 		}
 	})
 	if err := t.deliver(ctx, b.groups); err != nil {
 		return nil, err
 	}
+	t.timesReplaced.Add(b.storedWithReplacedTime())
 	failures := b.failures()
 	if len(failures) > 0 && len(failures) == len(records) && !slices.ContainsFunc(failures, func(f sdk.Failure) bool { return f.Rejected }) {
 		return nil, errors.New(failures[0].Reason)
