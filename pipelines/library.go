@@ -51,6 +51,7 @@ func (l *Library) Chain(names []string, fieldFormat string) *Chain {
 			c.steps.Extend(p.Sequence)
 		}
 	}
+	c.steps.Extend(processors.FieldFormat(fieldFormat))
 	return c
 }
 

@@ -2,6 +2,7 @@
 package dates
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"strconv"
@@ -76,7 +77,11 @@ func (epochMillis) Parse(text string, _ Defaults) (time.Time, bool) {
 }
 
 func (epochMillis) Append(dst []byte, t time.Time) []byte {
-	return strconv.AppendInt(dst, t.UnixMilli(), 10)
+	dst = strconv.AppendInt(dst, t.UnixMilli(), 10)
+	if nanos := t.Nanosecond() % 1e6; nanos != 0 && t.Unix() >= 0 {
+		dst = bytes.TrimRight(appendPadded(append(dst, '.'), nanos, 6), "0")
+	}
+	return dst
 }
 
 // tai64n is 16 hex digits of seconds and 8 of nanoseconds.

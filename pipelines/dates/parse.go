@@ -10,7 +10,6 @@ import (
 type reading struct {
 	rest                                                   string
 	year, month, day, yearDay, hour, minute, second, nanos int
-	weekday                                                int // from 1 for Sunday, or 0
 	halfDay, afternoon                                     bool
 	zone                                                   *time.Location
 }
@@ -28,7 +27,7 @@ func (p pattern) Parse(text string, defaults Defaults) (time.Time, bool) {
 	day := cmp.Or(r.yearDay, r.day, 1)
 	wall := time.Date(r.year, time.Month(cmp.Or(r.month, 1)), day, r.hour, r.minute, r.second, r.nanos, time.UTC)
 	exists := wall.Day() == day || r.yearDay != 0 && wall.YearDay() == day
-	return place(wall, r.zone), exists && (r.weekday == 0 || r.weekday == int(wall.Weekday())+1)
+	return place(wall, r.zone), exists
 }
 
 // place finds when clocks in a zone show a time. Where they show it twice it is the first, and where they skip
@@ -76,7 +75,7 @@ func (r *reading) element(e element, zones *Zones) bool {
 	case 'D':
 		return r.number(&r.yearDay, e.count, 3, 1, 366)
 	case 'E':
-		return r.choice(&r.weekday, 7, func(i int) string { return e.name(time.Weekday(i - 1).String()) })
+		return r.choice(new(int), 7, func(i int) string { return e.name(time.Weekday(i - 1).String()) })
 	case 'a':
 		r.afternoon = r.skip("PM")
 		return r.afternoon || r.skip("AM")

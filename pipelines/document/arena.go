@@ -90,7 +90,7 @@ func (a *Arena) container() *container {
 		c.members = nil
 	}
 	clear(c.members) // or they would keep old records in memory
-	c.members, c.index = c.members[:0], nil
+	*c = container{members: c.members[:0]}
 	return c
 }
 

@@ -11,6 +11,8 @@ type container struct {
 	members []member
 	// index finds the members of an object that has had many edits, and then there are no runs.
 	index map[string]int
+	// longSearches counts the walks of long runs, of which too many also call for an index.
+	longSearches int
 }
 
 // member is removed by making its value Missing, so that positions stay.
@@ -130,6 +132,12 @@ func (c *container) get(name string) Value {
 	}
 	for i := range c.members {
 		if piece := &c.members[i].value; piece.kind == run {
+			if piece.n > longRun {
+				if c.longSearches++; c.longSearches > mostPieces {
+					c.buildIndex()
+					return c.get(name)
+				}
+			}
 			members := piece.cursor()
 			if found, _ := members.seek(name); found.Exists() {
 				return found

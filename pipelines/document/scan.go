@@ -71,10 +71,12 @@ func (c *cursor) seek(name string) (v Value, passed string) {
 	}
 }
 
+// longRun is the size from which members are mostly values, which a walk leaps over and a search must read.
+const longRun = 4 << 10
+
 // mayHold rules a name out by a search of the bytes, which is far quicker than a walk of the members.
 func (c *cursor) mayHold(name string) bool {
-	const worthSearching = 4 << 10 // longer bytes are mostly values, which a walk leaps over
-	return len(c.rest) > worthSearching || strings.Contains(c.rest, name) || c.json && strings.IndexByte(c.rest, '\\') >= 0
+	return len(c.rest) > longRun || strings.Contains(c.rest, name) || c.json && strings.IndexByte(c.rest, '\\') >= 0
 }
 
 func isSeparator(c byte) bool { return c <= ' ' || c == ',' || c == ':' }

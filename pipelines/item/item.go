@@ -64,6 +64,9 @@ func (it *Item) Stack() *[]document.Value { return &it.workspace.stack }
 // HasBody reports whether the record carries a document.
 func (it *Item) HasBody() bool { return it.record.Op.HasBody() }
 
+// IsChange reports whether the record is about a stored document, unlike an event such as a log line.
+func (it *Item) IsChange() bool { return it.record.Op != record.Append }
+
 // Unknown returns the parts that are not the record's metadata: its body, and whatever may depend on that.
 func (it *Item) Unknown() Reads {
 	if it.record.Op == record.Drop {
@@ -138,14 +141,6 @@ func (it *Item) Body() document.Value {
 		return it.body
 	}
 	return it.decode(it.record.Body)
-}
-
-// IndexBody prepares the document for many searches.
-func (it *Item) IndexBody() {
-	if body := it.Body(); body.Kind() == document.Object {
-		it.body, it.hasBody = it.Arena().Open(body), true
-		it.body.IndexMembers()
-	}
 }
 
 func (it *Item) decode(body []byte) document.Value {

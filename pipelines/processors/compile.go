@@ -109,7 +109,7 @@ func (b *builder) entry(key, position string, entry Entry) Sequence {
 	for name, given := range object.Members {
 		at := slices.IndexFunc(b.table, func(d Declaration) bool { return d.Name == name })
 		switch field := settings.Join(key, name); {
-		case slices.Contains(settings.Keys(settings.SchemaOf[common]()), name):
+		case slices.Contains(settings.Keys(CommonSchema()), name):
 			b.fault(field, "%q stands beside the processor; indent it to be among the processor's settings", name)
 		case at < 0:
 			b.fault(field, "unknown processor %q; %s", name, settings.Suggest(name, names(b.table)))

@@ -108,9 +108,10 @@ func guess(text string) (value, bool) {
 func declareBytes() Declaration {
 	build := func(s changeSettings, b *builder) edit { return s.apply(b, onEach(onText(parseBytes))) }
 	return editor(build, Declaration{
-		Name:    "bytes",
-		Summary: "Turns a size with a unit (b, kb, mb, gb, tb or pb, each 1024 times the last) into a number of bytes.",
-		Example: Example{`{ field: size }`, `{"size":"1.5kb"}`, `{"size":1536}`},
+		Name:        "bytes",
+		Summary:     "Turns a size with a unit (b, kb, mb, gb, tb or pb, each 1024 times the last) into a number of bytes.",
+		Example:     Example{`{ field: size }`, `{"size":"1.5kb"}`, `{"size":1536}`},
+		Differences: []string{"A fraction is allowed, as in Elasticsearch. OpenSearch refuses it."},
 	})
 }
 

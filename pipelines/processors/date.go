@@ -30,9 +30,11 @@ func declareDate() Declaration {
 			`{"at":"31/Jan/2026:13:00:05 +0100","@timestamp":"2026-01-31T12:00:05.000Z"}`,
 		},
 		Differences: []string{
-			"A pattern has the letters `y u M L d D E a H h m s S X x Z z VV`, text in quotes and optional parts in `[ ]`. Names are English, and years run from 0 to 9999.",
+			"A pattern has the letters `y u M L d D E a H h m s S X x Z z VV`, text in quotes and optional parts in `[ ]`. Years run from 0 to 9999.",
+			"Names are English, and four letters always spell one out.",
 			"Of the named formats there are `epoch_millis`, `epoch_second`, `iso8601`, `date_optional_time`, `strict_date_optional_time` and `strict_date_optional_time_nanos`.",
 			"A time without a year takes that of `$time`, not of the clock, and keeps its own offset.",
+			"An offset in the text always counts, as in Elasticsearch. OpenSearch lets `timezone` replace it.",
 		},
 	})
 }

@@ -47,28 +47,30 @@ func (s foreachSettings) build(b *builder) flow {
 		case !container.IsContainer():
 			return out, item.Passed, inField(s.Field, notArray(container))
 		}
-		switch dropped, err := r.run(it, container, out); {
+		result, err := r.run(it, container, out)
+		switch {
 		case err != nil:
 			return out, item.Passed, err
-		case dropped:
+		case !result.Exists():
 			return out, item.Excluded, nil
 		}
-		return append(out, it), item.Passed, nil
+		return append(out, it), item.Passed, r.field.Set(it, result)
 	}
 }
 
-// run changes the field only if every round succeeds. It uses the room after out, and leaves nothing there.
-func (r repetition) run(it *item.Item, container value, out []*item.Item) (dropped bool, err error) {
+// run returns the new container, or Missing if the record is dropped. It uses the room after out as scratch space.
+func (r repetition) run(it *item.Item, container value, out []*item.Item) (value, error) {
 	arena, facts := it.Arena(), it.Ingest()
+	// Only an open document learns to spare each round a walk past the array.
+	if _, err := item.BodyField("").Named("$doc").Open(it); err != nil {
+		return value{}, err
+	}
 	defer restore(facts, "_value", facts.Take("_value"))
 	if container.Kind() == document.Object {
 		defer restore(facts, "_key", facts.Take("_key"))
 	}
-	result, rounds := emptyLike(arena, container), 0
+	result := emptyLike(arena, container)
 	for name, member := range arena.Clone(container).Members {
-		if rounds++; rounds == manyRounds {
-			it.IndexBody()
-		}
 		if facts.Put("_value", member); container.Kind() == document.Object {
 			facts.Put("_key", document.Text(name))
 		}
@@ -78,20 +80,17 @@ func (r repetition) run(it *item.Item, container value, out []*item.Item) (dropp
 		}
 		switch {
 		case err != nil || len(passed) == len(out):
-			return err == nil, err
+			return value{}, err
 		case container.Kind() == document.Array:
 			result.Add(facts.Field("_value"))
 		case facts.Field("_key").IsContainer():
-			return false, fmt.Errorf("_ingest._key is %s; set it to text", facts.Field("_key").Kind())
+			return value{}, fmt.Errorf("_ingest._key is %s; set it to text", facts.Field("_key").Kind())
 		case !isEmpty(facts.Field("_key")):
 			result.Put(facts.Field("_key").Text(), facts.Field("_value"))
 		}
 	}
-	return false, r.field.Set(it, result)
+	return result, nil
 }
-
-// manyRounds is where an index of the document starts to cost less than a walk past the array in each round.
-const manyRounds = 32
 
 func restore(facts value, name string, earlier value) {
 	if facts.Take(name); earlier.Exists() {

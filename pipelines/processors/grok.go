@@ -180,6 +180,9 @@ func (g *grokExpander) open(field, kind string) string {
 		g.refuse(g.key, "unknown type %q; %s", kind, settings.Suggest(kind, kinds))
 	}
 	c := capture{field: g.target(g.key, field), convert: converter(kind)}
+	if kind == "boolean" { // any other word is false here, unlike in convert
+		c.convert = func(text string) (value, bool) { return document.Boolean(strings.EqualFold(text, "true")), true }
+	}
 	for i, earlier := range g.captures {
 		if earlier.field == c.field {
 			c.rivals = append(c.rivals, i)

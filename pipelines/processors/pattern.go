@@ -42,6 +42,9 @@ func (b *builder) separator(key, source string) separator {
 // split leaves out the empty parts at the end, unless trailing is set.
 func (s separator) split(arena *document.Arena, text string, trailing bool) ([]string, error) {
 	var parts []string
+	if text == "" {
+		return []string{""}, nil
+	}
 	if s.literal != "" {
 		parts = strings.SplitN(text, s.literal, mostParts+1)
 	} else if err := arena.SpendOnSearch(text); err != nil {
@@ -52,7 +55,7 @@ func (s separator) split(arena *document.Arena, text string, trailing bool) ([]s
 	if len(parts) > mostParts {
 		return nil, errTooManyParts
 	}
-	for !trailing && text != "" && len(parts) > 0 && parts[len(parts)-1] == "" {
+	for !trailing && len(parts) > 0 && parts[len(parts)-1] == "" {
 		parts = parts[:len(parts)-1]
 	}
 	return parts, arena.Spend(len(parts) * itemCost)

@@ -159,15 +159,27 @@ func (s *step) recover(it *item.Item, out []*item.Item, err error) ([]*item.Item
 		return append(out, it), item.Passed, nil
 	case !s.onFailure.Empty():
 		describe(it, failure)
-		return s.onFailure.Run(it, out)
+		results, verdict, err := s.onFailure.Run(it, out)
+		for _, handled := range results[len(out):] {
+			forget(handled)
+		}
+		return results, verdict, err
 	}
 	return out, item.Passed, failure
 }
 
+func failureFacts() [4]string {
+	return [...]string{"on_failure_message", "on_failure_processor_type", "on_failure_processor_tag", "on_failure_pipeline"}
+}
+
 func describe(it *item.Item, failure *StepError) {
-	facts := it.Ingest()
-	facts.Put("on_failure_message", document.Text(failure.Err.Error()))
-	facts.Put("on_failure_processor_type", document.Text(failure.processor))
-	facts.Put("on_failure_processor_tag", document.Text(failure.tag))
-	facts.Put("on_failure_pipeline", document.Text(failure.pipeline))
+	for i, text := range [...]string{failure.Err.Error(), failure.processor, failure.tag, failure.pipeline} {
+		it.Ingest().Put(failureFacts()[i], document.Text(text))
+	}
+}
+
+func forget(it *item.Item) {
+	for _, name := range failureFacts() {
+		it.Ingest().Take(name)
+	}
 }

@@ -32,6 +32,12 @@ type Declaration struct {
 	build  func(*builder)
 }
 
+// Schema returns the processor's own settings.
+func (d Declaration) Schema() *settings.Schema { return d.schema() }
+
+// CommonSchema returns the settings that every processor has.
+func CommonSchema() *settings.Schema { return settings.SchemaOf[common]() }
+
 // Example is shown in the reference and run as a test.
 type Example struct {
 	Settings string // YAML
@@ -76,7 +82,7 @@ func Definitions() jsonschema.Definitions {
 	}
 	definitions := jsonschema.Definitions{"processor": entry}
 	for _, d := range Table() {
-		schema, shared := d.schema(), settings.SchemaOf[common]()
+		schema, shared := d.Schema(), CommonSchema()
 		for _, key := range settings.Keys(shared) {
 			schema.Properties.Set(key, shared.Properties.Value(key))
 		}

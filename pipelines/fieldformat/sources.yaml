@@ -1,0 +1,50 @@
+# Flat schemas that are read, and never written. A document has one if its first field is there and holds a time.
+- name: CEF
+  fields:
+    - { ecs: "@timestamp", to: rt, as: time }
+    - { ecs: message, to: msg }
+    - { ecs: event.action, to: act }
+    - { ecs: event.id, to: externalId }
+    - { ecs: event.outcome, to: outcome }
+    - { ecs: source.ip, to: src }
+    - { ecs: source.port, to: spt, as: integer }
+    - { ecs: source.mac, to: smac }
+    - { ecs: source.domain, to: shost }
+    - { ecs: source.user.name, to: suser }
+    - { ecs: source.bytes, to: in, as: integer }
+    - { ecs: destination.ip, to: dst }
+    - { ecs: destination.port, to: dpt, as: integer }
+    - { ecs: destination.mac, to: dmac }
+    - { ecs: destination.domain, to: dhost }
+    - { ecs: destination.user.name, to: duser }
+    - { ecs: destination.bytes, to: out, as: integer }
+    - { ecs: network.transport, to: proto }
+    - { ecs: http.request.method, to: requestMethod }
+    - { ecs: url.original, to: request }
+    - { ecs: user_agent.original, to: requestClientApplication }
+    - { ecs: file.name, to: fname }
+    - { ecs: file.path, to: filePath }
+    - { ecs: file.size, to: fsize, as: integer }
+- name: CIM
+  fields:
+    - { ecs: "@timestamp", to: _time, as: seconds }
+    - { ecs: event.original, to: _raw }
+    - { ecs: event.action, to: action }
+    - { ecs: host.name, to: host }
+    - { ecs: user.name, to: user }
+    - { ecs: source.ip, to: src_ip }
+    - { ecs: source.port, to: src_port, as: integer }
+    - { ecs: source.mac, to: src_mac }
+    - { ecs: source.bytes, to: bytes_out, as: integer }
+    - { ecs: destination.ip, to: dest_ip }
+    - { ecs: destination.port, to: dest_port, as: integer }
+    - { ecs: destination.mac, to: dest_mac }
+    - { ecs: destination.bytes, to: bytes_in, as: integer }
+    - { ecs: network.bytes, to: bytes, as: integer }
+    - { ecs: network.transport, to: transport }
+    - { ecs: http.request.method, to: http_method }
+    - { ecs: url.original, to: url }
+    - { ecs: user_agent.original, to: http_user_agent }
+    - { ecs: file.name, to: file_name }
+    - { ecs: file.path, to: file_path }
+    - { ecs: file.size, to: file_size, as: integer }
