@@ -151,6 +151,19 @@ func TestChainsOnDeletes(t *testing.T) {
 	}
 }
 
+func TestChainsKnowTheirNamespaces(t *testing.T) {
+	chain := chainOf(t, `drop: {if: $collection == "logs"}, drop: {if: $op == "drop" || a == 1}, unwind: {field: a}`)
+	if chain.Admits("in", "shop.logs") || !chain.Admits("in", "shop.orders") {
+		t.Error("only shop.orders should be admitted")
+	}
+	if want := pipelines.ReadsCollection | pipelines.ReadsOp | pipelines.ReadsBody; chain.Reads() != want || chain.Empty() {
+		t.Errorf("reads %b, want %b", chain.Reads(), want)
+	}
+	if !libraryOf(t, "[]").Chain(nil, "").Empty() {
+		t.Error("a chain of nothing has steps")
+	}
+}
+
 func TestUnwindGivesStableKeys(t *testing.T) {
 	for _, format := range formats() {
 		records, _, err := process(chainOf(t, `unwind: {field: a}, unwind: {field: a.b}`), update(t, format, `{"a":[{"b":[1,2]},{"b":[]},{"b":[3]}]}`))

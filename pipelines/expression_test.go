@@ -52,14 +52,17 @@ func TestExpressions(t *testing.T) {
 		`keys(groupBy(lines, .qty))`:                                                                   `["2","1"]`,
 		`[join(split("a,b", ","), "+"), max(n, 9), string(total), toJSON(customer)]`:                   `["a+b",9,"12.5","{\"name\":\"Ada\",\"len\":3}"]`,
 
-		`nothing + 1`:  `...an operand of + is missing or null; give it a default`,
-		`status + 1`:   `...+ does not apply to text and a number`,
-		`status < 1`:   `...< does not apply to text and a number`,
-		`big * big`:    `...overflows 64 bits`,
-		`n % 0`:        `...the right of % is zero`,
-		`int(status)`:  `...int cannot take what it was given (text)`,
-		`n && true`:    `...a number stands where true or false is needed`,
-		`map(n, # +1)`: `...map needs an array`,
+		`[status matches "^p.+d$", status matches type + "$", none ?: 1]`: `[true,false,1]`,
+		`[duration("1s") * 2, duration("1s") - duration("1ms")]`:          `[2000000000,999000000]`,
+		`status matches "(" + type`:                                       `...is not a regular expression`,
+		`nothing + 1`:                                                     `...an operand of + is missing or null; give it a default`,
+		`status + 1`:                                                      `...+ does not apply to text and a number`,
+		`status < 1`:                                                      `...< does not apply to text and a number`,
+		`big * big`:                                                       `...overflows 64 bits`,
+		`n % 0`:                                                           `...the right of % is zero`,
+		`int(status)`:                                                     `...int cannot take what it was given (text)`,
+		`n && true`:                                                       `...a number stands where true or false is needed`,
+		`map(n, # +1)`:                                                    `...map needs an array`,
 	} {
 		if !strings.HasPrefix(want, "...") {
 			want = `{"result":` + want + `}`
@@ -126,7 +129,7 @@ func TestConditionsHaveThreeValues(t *testing.T) {
 }
 
 func TestConditionsKnowTheirNamespaces(t *testing.T) {
-	condition, _ := libraryOf(t, "[]").Condition(`($namespace == "a.b" || $collection in ["c", "d"]) && total > 1`)
+	condition, _ := libraryOf(t, "[]").Condition(`($namespace in ["a.b", "a.z"] || $collection in ["c", "d"]) && $collection in ["b", "c", "d"] && total > 1`)
 	namespaces, collections, ok := condition.Pins()
 	if !ok || !slices.Equal(namespaces, []string{"a.b"}) || !slices.Equal(collections, []string{"c", "d"}) {
 		t.Errorf("pins %v, %v, %v", namespaces, collections, ok)

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	webECS = `{"@timestamp":"2026-01-02T03:04:05.000Z","message":"hi","event":{"category":["web"],"outcome":"failure","duration":2000000},
+	webECS = `{"@timestamp":"2026-01-02T03:04:05.000Z","message":"hi","tags":["t"],"event":{"category":["web"],"outcome":"failure","duration":2000000},
 		"source":{"ip":"10.0.0.7","port":5000},"http":{"request":{"method":"POST"},"response":{"status_code":403}},"url":{"path":"/a"},
 		"host":{"name":"h"},"log":{"level":"WARN"},"own":{"x":1.5}}`
 	dnsECS = `{"@timestamp":"2026-01-02T03:04:05.000Z","event":{"category":["network"]},"source":{"ip":"::1"},
@@ -64,7 +64,7 @@ func TestFieldFormats(t *testing.T) {
 		{"ocsf", record.Append, webECS,
 			`{"class_uid":4002,"category_uid":4,"activity_id":6,"type_uid":400206,"severity_id":3,"time":1767323045000,"message":"hi","status_id":2,
 			"duration":2,"src_endpoint":{"ip":"10.0.0.7","port":5000},"http_request":{"http_method":"POST","url":{"path":"/a"}},"http_response":{"code":403},
-			"device":{"name":"h","type_id":0},"metadata":{"version":"1.8.0","product":{"name":"director"},"log_level":"WARN","profiles":["host"]},
+			"device":{"name":"h","type_id":0},"metadata":{"version":"1.8.0","product":{"name":"director"},"labels":["t"],"log_level":"WARN","profiles":["host"]},
 			"unmapped":{"event":{"category":["web"]},"own":{"x":1.5}}}`},
 		{"ocsf", record.Append, dnsECS,
 			`{"class_uid":4003,"category_uid":4,"activity_id":2,"type_uid":400302,"severity_id":0,"time":1767323045000,` + stamp + `,

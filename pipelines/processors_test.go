@@ -31,6 +31,8 @@ func TestWritingFields(t *testing.T) {
 		{`rename: {field: a, target_field: b, override: true}`, `{"b":1,"a":2,"c":3}`, `{"b":2,"c":3}`},
 		{`rename: {field: a.b, target_field: a, override: true}`, `{"a":{"b":{"b":1}}}`, `{"a":{"b":1}}`},
 		{`remove: {field: a}`, `{"a":1,"b":2,"a":3}`, `{"b":2}`},
+		{`set: {field: b, value: 0}, set: {field: a, value: 4}`, `{"a":1,"a":2,"b":2,"axa":5,"aya":6,"a":3}`, `{"a":4,"b":0,"axa":5,"aya":6}`},
+		{`remove: {field: aya}, remove: {field: é}`, `{"axa":5,"aya":6,"\u00e9":7}`, `{"axa":5}`},
 		{`remove: {keep: [b]}`, `{"a":1,"b":2}`, `{"b":2}`},
 		{`dot_expander: {field: a.b, override: true}`, `{"a.b":1,"a":{"b":2}}`, `{"a":{"b":1}}`},
 		{`json: {field: f, add_to_root: true, add_to_root_conflict_strategy: merge}, remove: {field: f}`,

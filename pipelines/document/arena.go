@@ -89,8 +89,11 @@ func (a *Arena) container() *container {
 	if cap(c.members) > 4*mostPieces {
 		c.members = nil
 	}
+	if cap(c.directory.entries) > 4*mostPieces {
+		c.directory.entries = nil
+	}
 	clear(c.members) // or they would keep old records in memory
-	*c = container{members: c.members[:0]}
+	*c = container{members: c.members[:0], directory: directory{entries: c.directory.entries[:0]}}
 	return c
 }
 
@@ -104,10 +107,10 @@ func (a *Arena) Open(v Value) Value {
 		for _, item := range v.Members {
 			c.members = append(c.members, member{value: item})
 		}
-	} else if members := v.cursor(); members.json {
-		c.members = append(c.members, member{value: held(run, formJSON, members.rest)})
+	} else if c.directory.members = v.cursor(); c.directory.members.json {
+		c.members = append(c.members, member{value: held(run, formJSON, c.directory.members.rest)})
 	} else {
-		c.members = append(c.members, member{value: held(run, rawbson.Document, members.rest)})
+		c.members = append(c.members, member{value: held(run, rawbson.Document, c.directory.members.rest)})
 	}
 	a.spent += len(c.members) * memberCost
 	return Value{kind: v.kind, form: formOpen, ref: c}
@@ -120,7 +123,8 @@ func (a *Arena) Clone(v Value) Value {
 	}
 	from, to := v.container(), a.container()
 	to.members, to.index = append(to.members, from.members...), maps.Clone(from.index)
-	a.spent += len(to.members) * memberCost
+	to.directory = directory{from.directory.members, append(to.directory.entries, from.directory.entries...), from.directory.listed}
+	a.spent += len(to.members)*memberCost + len(to.directory.entries)*int(unsafe.Sizeof(entry{}))
 	for i := range to.members {
 		if m := &to.members[i].value; m.form == formOpen {
 			*m = a.Clone(*m)

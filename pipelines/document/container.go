@@ -11,8 +11,9 @@ type container struct {
 	members []member
 	// index finds the members of an object that has had many edits, and then there are no runs.
 	index map[string]int
-	// longSearches counts the walks of long runs, of which too many also call for an index.
-	longSearches int
+	// directory finds the members in the runs.
+	directory directory
+	searches  int
 }
 
 // member is removed by making its value Missing, so that positions stay.
@@ -104,8 +105,7 @@ func (v Value) Field(name string) Value {
 		return v.container().get(name)
 	}
 	c := v.cursor()
-	found, _ := c.seek(name)
-	return found
+	return c.seek(name)
 }
 
 // position returns -1 for a name that is not a number.
@@ -121,7 +121,7 @@ func position(name string) int {
 }
 
 func (c *container) get(name string) Value {
-	if c.index != nil {
+	if c.indexed() {
 		if i, ok := c.index[name]; ok {
 			return c.members[i].value
 		}
@@ -130,21 +130,16 @@ func (c *container) get(name string) Value {
 	if i := c.edited(name); i >= 0 {
 		return c.members[i].value
 	}
-	for i := range c.members {
-		if piece := &c.members[i].value; piece.kind == run {
-			if piece.n > longRun {
-				if c.longSearches++; c.longSearches > mostPieces {
-					c.buildIndex()
-					return c.get(name)
-				}
-			}
-			members := piece.cursor()
-			if found, _ := members.seek(name); found.Exists() {
-				return found
-			}
-		}
+	_, found, _ := c.directory.find(name, 0)
+	return found
+}
+
+// indexed counts a search, and makes the index once that is cheaper than going on without.
+func (c *container) indexed() bool {
+	if c.searches++; c.index == nil && (len(c.members) > mostPieces || c.searches > mostPieces && len(c.directory.entries) > mostPieces) {
+		c.buildIndex()
 	}
-	return Value{}
+	return c.index != nil
 }
 
 // edited returns the position of the piece that is the named member, or -1. No run holds such a name.
@@ -175,10 +170,7 @@ func (c *container) slot(name string) *Value {
 // isolate makes a member a piece of its own and returns its position, or -1. Later members with the same name
 // are removed, or they would outlive the removal or masking of the first.
 func (c *container) isolate(name string) int {
-	if c.index == nil && len(c.members) > mostPieces {
-		c.buildIndex()
-	}
-	if c.index != nil {
+	if c.indexed() {
 		if i, ok := c.index[name]; ok {
 			return i
 		}
@@ -188,31 +180,44 @@ func (c *container) isolate(name string) int {
 	if first >= 0 {
 		return first
 	}
-	for i := 0; i < len(c.members); i++ {
-		piece := c.members[i].value
-		if piece.kind != run {
-			continue
-		}
-		members := piece.cursor()
-		found, passed := members.seek(name)
-		if !found.Exists() {
-			continue
-		}
-		if members.json {
-			passed = trimSeparators(passed)
-		}
-		c.members[i].value = held(run, piece.form, passed)
-		rest := member{value: held(run, piece.form, members.rest)}
-		if first < 0 {
-			c.members, first = slices.Insert(c.members, i+1, member{name, found}, rest), i+1
+	d := &c.directory
+	for at, found, end := d.find(name, 0); at >= 0; at, found, end = d.find(name, at+1) {
+		d.entries[at].tag = 0
+		if i := c.cut(int(d.entries[at].offset), end); first < 0 {
+			c.members[i], first = member{name, found}, i
 		} else {
-			c.members = slices.Insert(c.members, i+1, rest)
+			c.members = slices.Delete(c.members, i, i+1)
 		}
 		if len(c.members) > 2*mostPieces {
 			return c.isolate(name)
 		}
 	}
 	return first
+}
+
+// cut takes a member's bytes out of their run, and returns the position of a new piece in their place.
+func (c *container) cut(start, end int) int {
+	all := c.directory.members.rest
+	for i := 0; ; i++ {
+		piece := c.members[i].value
+		if piece.kind != run || piece.n == 0 {
+			continue
+		}
+		from := c.directory.offsetOf(piece)
+		to := from + int(piece.n)
+		if start >= to {
+			continue
+		}
+		before := all[from:start]
+		if piece.form == formJSON {
+			before = trimSeparators(before)
+		}
+		c.members = append(c.members, member{}, member{})
+		copy(c.members[i+3:], c.members[i+1:])
+		c.members[i].value = held(run, piece.form, before)
+		c.members[i+2] = member{value: held(run, piece.form, all[min(end, to):to])}
+		return i + 1
+	}
 }
 
 func (c *container) buildIndex() {
@@ -225,13 +230,6 @@ func (c *container) buildIndex() {
 		}
 	}
 	c.members, c.index = members, index
-}
-
-// IndexMembers makes each later search of an object that an Arena made or opened take constant time.
-func (v Value) IndexMembers() {
-	if c := v.container(); c.index == nil {
-		c.buildIndex()
-	}
 }
 
 // Add appends an item to an array that an Arena made or opened.

@@ -1,6 +1,8 @@
 package document
 
 import (
+	"encoding/binary"
+	"math/bits"
 	"strings"
 
 	"github.com/datastream-director/datastream/plugins/rawbson"
@@ -30,6 +32,11 @@ func (v Value) cursor() cursor {
 
 func (c *cursor) next() (name string, v Value, ok bool) {
 	if !c.json {
+		if name, size := skim(c.rest); size > 0 {
+			v = FromBSON(rawbson.Value{Type: rawbson.Type(c.rest[0]), Data: asBytes(c.rest[len(name)+2 : size])})
+			c.rest = c.rest[size:]
+			return name, v, true
+		}
 		key, value, rest, ok := rawbson.Next(asBytes(c.rest))
 		if !ok {
 			return "", Value{}, false
@@ -53,30 +60,74 @@ func (c *cursor) next() (name string, v Value, ok bool) {
 	return name, jsonValue(text[start:end]), true
 }
 
-// seek moves past the first member with that name, and returns the bytes that it passed on the way.
-func (c *cursor) seek(name string) (v Value, passed string) {
-	all := c.rest
-	if !c.mayHold(name) {
-		return Value{}, all
+// seek returns the first member with that name.
+func (c *cursor) seek(name string) Value {
+	if c.json && !c.mayHold(name) {
+		return Value{}
 	}
 	for {
-		before := len(all) - len(c.rest)
-		key, v, ok := c.next()
-		if !ok {
-			return Value{}, all
+		for !c.json {
+			key, size := skim(c.rest)
+			if size == 0 || key == name {
+				break
+			}
+			c.rest = c.rest[size:]
 		}
-		if key == name {
-			return v, all[:before]
+		if key, v, ok := c.next(); !ok || key == name {
+			return v
 		}
 	}
 }
 
-// longRun is the size from which members are mostly values, which a walk leaps over and a search must read.
-const longRun = 4 << 10
+const ones = 0x0101010101010101
 
-// mayHold rules a name out by a search of the bytes, which is far quicker than a walk of the members.
+// zeroBytes tests eight bytes at once. The lowest bit of the result lies in the first of them that is zero.
+func zeroBytes(word uint64) uint64 { return (word - ones) &^ word & (ones << 7) }
+
+// skim returns the name and size of the first BSON element, or no size for one that it leaves to rawbson: a rare,
+// malformed or very short last one. Much of a pipeline's time is spent here, so it makes no calls.
+func skim(text string) (name string, size int) {
+	elements, end := asBytes(text), 1
+	for ; ; end += 8 {
+		if end+12 > len(elements) {
+			return "", 0
+		}
+		if zeros := zeroBytes(binary.LittleEndian.Uint64(elements[end:])); zeros != 0 {
+			end += bits.TrailingZeros64(zeros) / 8
+			break
+		}
+	}
+	size = int(int32(binary.LittleEndian.Uint32(elements[end+1:])))
+	switch rawbson.Type(elements[0]) {
+	case rawbson.String:
+		if size += 4; size < 5 {
+			return "", 0
+		}
+	case rawbson.Document, rawbson.Array:
+		if size < 5 {
+			return "", 0
+		}
+	case rawbson.Double, rawbson.Date, rawbson.Int64:
+		size = 8
+	case rawbson.Int32:
+		size = 4
+	case rawbson.ObjectID:
+		size = 12
+	case rawbson.Bool:
+		size = 1
+	default:
+		return "", 0
+	}
+	if size > len(elements)-end-1 {
+		return "", 0
+	}
+	return text[1:end], end + 1 + size
+}
+
+// mayHold rules a name out by a search of JSON text, which is far quicker than a walk of the members.
 func (c *cursor) mayHold(name string) bool {
-	return len(c.rest) > longRun || strings.Contains(c.rest, name) || c.json && strings.IndexByte(c.rest, '\\') >= 0
+	const worthSearching = 4 << 10 // of longer text, a walk reads only up to the member
+	return len(c.rest) > worthSearching || strings.Contains(c.rest, name) || strings.IndexByte(c.rest, '\\') >= 0
 }
 
 func isSeparator(c byte) bool { return c <= ' ' || c == ',' || c == ':' }
@@ -98,6 +149,13 @@ func trimSeparators(text string) string {
 // endOfString returns the offset after the JSON string that starts at i, or -1.
 func endOfString(text string, i int) int {
 	for i++; i < len(text); i++ {
+		for ; i+8 < len(text); i += 8 {
+			word := binary.LittleEndian.Uint64(asBytes(text[i:]))
+			if found := zeroBytes(word^ones*'"') | zeroBytes(word^ones*'\\'); found != 0 {
+				i += bits.TrailingZeros64(found) / 8
+				break
+			}
+		}
 		switch text[i] {
 		case '"':
 			return i + 1

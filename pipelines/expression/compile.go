@@ -255,8 +255,8 @@ func (c *compiler) call(nodes []ast.Node, f func(*item.Item, []value) (value, er
 }
 
 func (c *compiler) conditional(n *ast.ConditionalNode) evaluator {
-	test, yes, no := c.compile(n.Cond), c.compile(n.Exp1), invalid
-	if no = c.compile(n.Exp2); n.Cond == n.Exp1 { // a ?: b
+	test, yes, no := c.compile(n.Cond), c.compile(n.Exp1), c.compile(n.Exp2)
+	if n.Cond == n.Exp1 { // a ?: b
 		return orElse(test, no, func(v value) bool { return v.IsNil() || v.Kind() == document.Bool && !v.IsTrue() })
 	}
 	return func(it *item.Item) (value, error) {

@@ -81,9 +81,6 @@ type draft struct {
 
 func (t *tables) open(it *item.Item) (*draft, error) {
 	root, err := t.body.Open(it)
-	if err == nil {
-		root.IndexMembers() // most rows name a field that the document lacks
-	}
 	return &draft{arena: it.Arena(), root: root}, err
 }
 

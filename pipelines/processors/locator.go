@@ -18,11 +18,11 @@ type locator struct {
 
 // locate returns a field that the step writes.
 func (b *builder) locate(key, name string) locator {
-	at := strings.Index(name, "{{")
-	if at < 0 {
+	fixed, _, dynamic := strings.Cut(name, "{{")
+	if !dynamic {
 		return locator{field: b.target(key, name)}
 	}
-	prefix, start := "$doc", strings.LastIndexByte(name[:at], '.')+1
+	prefix, start := "$doc", strings.LastIndexByte(fixed, '.')+1
 	if start > 0 {
 		prefix = name[:start-1]
 	}

@@ -1,0 +1,17 @@
+package processors
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/datastream-director/datastream/pipelines/item"
+)
+
+func TestEveryStockPatternCompiles(t *testing.T) {
+	for name := range stockPatterns() {
+		step := Entry{fmt.Appendf(nil, `{"grok":{"field":"a","patterns":["%%{%s:b}"]}}`, name)}
+		if _, problems := Compile([]Spec{{Processors: List{step}}}, new(item.Scope)); problems != nil {
+			t.Errorf("%s: %v", name, problems)
+		}
+	}
+}
