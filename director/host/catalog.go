@@ -14,7 +14,9 @@ import (
 // Executable says how to start a plugin.
 type Executable struct {
 	Path string
-	Args []string
+	// Title, if set, stands for Path in lists of processes.
+	Title string
+	Args  []string
 	// SHA256 is the checksum, in hex, that the file must have at each start. It may be empty.
 	SHA256 string
 }

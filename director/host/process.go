@@ -2,6 +2,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -62,6 +63,7 @@ func Start(ctx context.Context, exe Executable, log *slog.Logger) (*Process, err
 
 	p := &Process{cmd: exec.Command(exe.Path, exe.Args...), lifeline: ours, output: newOutput(log), stopped: make(chan struct{})}
 	p.life, p.end = context.WithCancelCause(context.Background())
+	p.cmd.Args[0] = cmp.Or(exe.Title, exe.Path)
 	p.cmd.Env = append(inheritedEnvironment(), plugin.EnvUnixSocketDir+"="+sockets, pb.LogLevelVariable+"="+lowestLevel(ctx, log).String())
 	p.cmd.ExtraFiles = []*os.File{pb.LifelineFD - 3: theirs, pb.StdoutFD - 3: os.Stdout}
 	p.cmd.SysProcAttr = processAttributes()

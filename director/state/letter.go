@@ -11,15 +11,18 @@ import (
 	"github.com/datastream-director/datastream/plugins/record"
 )
 
-// Letter is a record that could not be delivered. A source document has at most one for each target.
+// Letter is a record that could not be delivered. A source document has at most one for each target
+// that mirrors it.
 type Letter struct {
 	Time  time.Time `json:"time"`
 	Input string    `json:"input"`
 	// Target is empty if the record failed before any route.
 	Target string `json:"target,omitempty"`
 	// Processed says that the record comes from a queue, and has been through its pipelines.
-	Processed bool   `json:"processed,omitempty"`
-	Reason    string `json:"reason"`
+	Processed bool `json:"processed,omitempty"`
+	// Logged says that the target keeps every change, so that no later one makes up for this.
+	Logged bool   `json:"logged,omitempty"`
+	Reason string `json:"reason"`
 
 	Op        record.Op     `json:"op"`
 	Namespace string        `json:"namespace"`
@@ -51,16 +54,21 @@ func DocumentHash(input, namespace string, key record.Key) uint64 {
 
 // ID names the letter, and is the same when its record fails again.
 func (l *Letter) ID() string {
-	return Number(xxh3.HashStringSeed(fmt.Sprint(l.Target, l.Processed), DocumentHash(l.Input, l.Namespace, l.Key)))
+	var version int64
+	if l.Logged {
+		version = l.Version
+	}
+	return Number(xxh3.HashStringSeed(fmt.Sprintf("%q %t %d", l.Target, l.Processed, version), DocumentHash(l.Input, l.Namespace, l.Key)))
 }
 
 // LetterKey returns the key of the letter with an id.
 func LetterKey(id string) []byte { return letterTable.Key(id) }
 
-// Letters visits the dead letters whose ids start with idPrefix, with their stored sizes, until visit returns false.
-func Letters(ctx context.Context, s Store, idPrefix string, visit func(l *Letter, size int) bool) error {
+// Letters visits the dead letters whose ids are not below from, in order and with their stored sizes, until visit
+// returns false.
+func Letters(ctx context.Context, s Store, from string, visit func(l *Letter, size int) bool) error {
 	var damaged error
-	err := s.Scan(ctx, append(letterTable.Key(), idPrefix...), nil, func(_, value []byte) bool {
+	err := s.Scan(ctx, letterTable.Key(), append(letterTable.Key(), from...), func(_, value []byte) bool {
 		var l Letter
 		damaged = json.Unmarshal(value, &l)
 		return damaged == nil && visit(&l, len(value))

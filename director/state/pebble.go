@@ -11,6 +11,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
 // ErrInUse reports a state folder that another process holds.
@@ -18,7 +19,11 @@ var ErrInUse = errors.New("another director is using it; stop that one, or give 
 
 // Open returns the store in a folder, which it makes if need be.
 func Open(ctx context.Context, dir string, log *slog.Logger) (Store, error) {
-	s, err := openPebble(dir, log)
+	var s Store
+	err := os.MkdirAll(dir, 0o700) // dead letters and queues hold users' documents
+	if err == nil {
+		s, err = openPebble(vfs.Default, dir, log)
+	}
 	if err == nil {
 		if err = checkFormat(ctx, s); err != nil {
 			s.Close()
@@ -30,13 +35,14 @@ func Open(ctx context.Context, dir string, log *slog.Logger) (Store, error) {
 	return s, nil
 }
 
+// OpenMemory returns an empty store that lasts until it is closed.
+func OpenMemory() (Store, error) { return openPebble(vfs.NewMem(), "", slog.New(slog.DiscardHandler)) }
+
 type pebbleStore struct{ db *pebble.DB }
 
-func openPebble(dir string, log *slog.Logger) (Store, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil { // dead letters and queues hold users' documents
-		return nil, err
-	}
+func openPebble(files vfs.FS, dir string, log *slog.Logger) (Store, error) {
 	options := &pebble.Options{
+		FS:                 files,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		Logger:             pebbleLog{log},
 		CacheSize:          48 << 20, // of which the memtables take their share

@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -31,34 +32,35 @@ func (e *QueueEntry) Put(batch *pb.Batch) (Changes, error) {
 }
 
 // Remove returns the changes that take the entry from its queue.
-func (e *QueueEntry) Remove() Changes { return Changes{{Key: e.key(queueTable)}, {Key: e.key(queueIndex)}} }
+func (e *QueueEntry) Remove() Changes {
+	return Changes{{Key: e.key(queueTable)}, {Key: e.key(queueIndex)}}
+}
 
-// Batch reads the entry's batch.
-func (e *QueueEntry) Batch(ctx context.Context, s Store) (*pb.Batch, error) {
-	batch, damaged := new(pb.Batch), errors.New("a queued batch is missing")
-	if err := s.Get(ctx, [][]byte{e.key(queueTable)}, func(_ int, value []byte) { damaged = proto.Unmarshal(value, batch) }); err != nil {
-		return nil, err
+// ReadQueue returns one entry of a target's queue, with its batch.
+func ReadQueue(ctx context.Context, s Store, target string, number uint64) (QueueEntry, *pb.Batch, error) {
+	e, batch, damaged := QueueEntry{Target: target, Number: number}, new(pb.Batch), errors.New("a queued batch is missing")
+	_, err := GetJSON(ctx, s, e.key(queueIndex), &e)
+	if err == nil {
+		err = s.Get(ctx, [][]byte{e.key(queueTable)}, func(_ int, value []byte) { damaged = proto.Unmarshal(value, batch) })
 	}
-	return batch, damaged
+	return e, batch, cmp.Or(err, damaged)
 }
 
 func (e *QueueEntry) key(table Table) []byte { return table.Key(e.Target, Number(e.Number)) }
 
-// QueueEntries visits the entries of a target from a number on, or of all targets if target is empty, until visit
-// returns false.
-func QueueEntries(ctx context.Context, s Store, target string, from uint64, visit func(QueueEntry) bool) error {
-	prefix := queueIndex.Key()
-	if target != "" {
-		prefix = queueIndex.Key(target)
-	}
+// QueueEntries visits the entries of every queue, in order.
+func QueueEntries(ctx context.Context, s Store, visit func(QueueEntry)) error {
 	var damaged error
-	err := s.Scan(ctx, prefix, queueIndex.Key(target, Number(from)), func(key, value []byte) bool {
+	err := s.Scan(ctx, queueIndex.Key(), nil, func(key, value []byte) bool {
 		parts := bytes.Split(key, []byte{0})
 		e := QueueEntry{Target: string(parts[1])}
 		if e.Number, damaged = strconv.ParseUint(string(parts[2]), 16, 64); damaged == nil {
 			damaged = json.Unmarshal(value, &e)
 		}
-		return damaged == nil && visit(e)
+		if damaged == nil {
+			visit(e)
+		}
+		return damaged == nil
 	})
 	if damaged != nil {
 		return fmt.Errorf("read a queue: %w", damaged)

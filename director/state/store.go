@@ -33,6 +33,20 @@ func (c *Changes) Set(key, value []byte) { *c = append(*c, Change{key, value}) }
 // Remove adds the removal of a key.
 func (c *Changes) Remove(key []byte) { c.Set(key, nil) }
 
+// Latest returns the changes without those that a later one undoes.
+func (c Changes) Latest() Changes {
+	at := make(map[string]int)
+	var latest Changes
+	for _, change := range c {
+		if i, ok := at[string(change.Key)]; ok {
+			latest[i] = change
+		} else {
+			at[string(change.Key)], latest = len(latest), append(latest, change)
+		}
+	}
+	return latest
+}
+
 // Table is the first part of a key, which says what the key holds.
 type Table string
 
@@ -42,10 +56,10 @@ const (
 	Inputs      Table = "input"     // input: JSON of the targets that it has served
 	Positions   Table = "position"  // input, the input's own key: the input's own bytes
 	Ticks       Table = "tick"      // kind, name: the last run of a schedule, as a JSON time
-	Containers  Table = "container" // target, container: the namespace that came to it first
+	Containers  Table = "container" // target, container: JSON of the namespaces that have come to it
 	Addresses   Table = "a"         // hash of input and target, hash of namespace, typed key: addresses
 	Owners      Table = "o"         // target, address: hash of the source document that wrote it last
-	Versions    Table = "version"   // input: the highest version among remembered addresses, as JSON
+	Versions    Table = "version"   // input: the last version given to a record with remembered addresses, as JSON
 	Removals    Table = "removal"   // input, target, number: a batch of deletes that may not have been sent
 	letterTable Table = "letter"    // id: a dead letter, as JSON
 	queueTable  Table = "queue"     // target, number: a batch

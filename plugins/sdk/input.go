@@ -77,7 +77,7 @@ func (s *server) Read(stream readStream) error {
 	defer s.reading.Unlock()
 	ctx, stop := context.WithCancel(stream.Context())
 	defer stop()
-	r := &reading{stream: stream}
+	r := &reading{stream: stream, deaf: make(chan struct{})}
 	go r.listen(stop) // ends with the stream
 	err = c.input.Read(ctx, first.GetStart(), r.emit)
 	if ctx.Err() != nil {
@@ -92,6 +92,8 @@ func (s *server) Read(stream readStream) error {
 // reading is one call of Read.
 type reading struct {
 	stream readStream
+	// deaf is closed when no more commits can come. In a dry run that is at once.
+	deaf chan struct{}
 
 	sending sync.Mutex
 	packer  pb.Packer
@@ -133,6 +135,7 @@ func (r *reading) emit(b Batch) error {
 }
 
 func (r *reading) listen(stop func()) {
+	defer close(r.deaf)
 	for {
 		request, err := r.stream.Recv()
 		if err != nil {
@@ -167,8 +170,7 @@ func (r *reading) awaitCommits() error {
 	}
 	select {
 	case <-done:
-		return nil
-	case <-r.stream.Context().Done():
-		return r.stream.Context().Err()
+	case <-r.deaf:
 	}
+	return r.stream.Context().Err()
 }

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/host"
+)
+
+type checked struct {
+	Kind  string `json:"kind"`
+	Name  string `json:"name"`
+	Error string `json:"error,omitempty"`
+}
+
+func checkCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "check", Short: "Connect to every input and target, and name what is missing"}
+	format := formatFlag(cmd)
+	return withPath(cmd, 0, func(cmd *cobra.Command, _ []string, path string) error {
+		cfg, err := load(cmd.Context(), path, false)
+		if err != nil {
+			return err
+		}
+		var secrets config.Redactor
+		secrets.Add(cfg.Secrets...)
+		var components []*config.Component
+		for _, in := range cfg.Inputs {
+			components = append(components, &in.Component)
+		}
+		for _, t := range cfg.Targets {
+			components = append(components, &t.Component)
+		}
+		results := make([]checked, len(components))
+		var group errgroup.Group
+		group.SetLimit(16)
+		for i, c := range components {
+			group.Go(func() error {
+				supervisor := host.Supervise(c.Spec, slog.New(slog.DiscardHandler))
+				defer supervisor.Close()
+				results[i] = checked{Kind: c.Kind, Name: c.Name}
+				if err := supervisor.Check(cmd.Context()); err != nil {
+					results[i].Error = secrets.Redact(err.Error())
+				}
+				return nil
+			})
+		}
+		if err = group.Wait(); format.isJSON() {
+			err = printJSON(cmd.OutOrStdout(), results)
+		} else {
+			for _, r := range results {
+				if r.Error == "" {
+					fmt.Fprintf(cmd.OutOrStdout(), "ok    %s %s\n", r.Kind, r.Name)
+				} else {
+					fmt.Fprintf(cmd.OutOrStdout(), "FAIL  %s %s: %s\n", r.Kind, r.Name, r.Error)
+				}
+			}
+		}
+		if slices.ContainsFunc(results, func(r checked) bool { return r.Error != "" }) {
+			return exitFailure
+		}
+		return err
+	})
+}

@@ -1,0 +1,149 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/datastream-director/datastream/director/admin"
+	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/state"
+)
+
+// runner is one use of the run command.
+type runner struct {
+	once                bool
+	state               *string
+	listen              string
+	logLevel, logFormat *choice
+
+	reloader *admin.Reloader
+	log      *slog.Logger
+	display  *display
+}
+
+func runCommand() *cobra.Command {
+	cmd, r := &cobra.Command{Use: "run", Short: "Run a config, and reload it when it changes"}, new(runner)
+	cmd.Flags().BoolVar(&r.once, "once", false, "deliver all that the sources hold now, and exit")
+	cmd.Flags().StringVar(&r.listen, "listen", "", "the address of /healthz and /readyz, or off, in place of director.listen")
+	r.state = stateFlag(cmd)
+	r.logLevel = choiceFlag(cmd, "log-level", "the least level to log", "info", "debug", "warn", "error")
+	r.logFormat = choiceFlag(cmd, "log-format", "the form of log lines", "text", "json")
+	withPath(cmd, 0, func(cmd *cobra.Command, _ []string, path string) error { return r.run(cmd.Context(), path) })
+	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error { return config.CheckListen(cmp.Or(r.listen, "off")) })
+	return cmd
+}
+
+func (r *runner) run(ctx context.Context, path string) error {
+	running, stopSignals := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stopSignals()
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+
+	r.reloader = &admin.Reloader{Path: path, Options: config.Options{BuiltIn: builtInCatalog()}, Secrets: new(config.Redactor)}
+	cfg, problems := r.reloader.Load(ctx)
+	if err := problems.Err(); err != nil {
+		return problems
+	}
+	r.display = newDisplay(r.logFormat.value == "text")
+	defer r.display.close()
+	r.log = newLogger(r.display, r.logFormat.value, r.logLevel.value, r.reloader.Secrets)
+	admin.LogWarnings(r.log, problems)
+
+	dir := cmp.Or(*r.state, string(cfg.State))
+	store, err := state.Open(ctx, dir, r.log)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	engine, err := flow.Open(ctx, flow.Options{
+		Store: store, Once: r.once, Secrets: r.reloader.Secrets,
+		Log: r.log, DebugLog: newLogger(r.display, r.logFormat.value, "debug", r.reloader.Secrets),
+	})
+	if err != nil {
+		return err
+	}
+	r.reloader.Log, r.reloader.Engine = r.log, engine
+	listening := "off"
+	if address := cmp.Or(r.listen, cfg.Listen); address != listening {
+		probes, err := admin.ServeProbes(address, func() (troubles, notes []string) { return engine.Troubles(), r.reloader.Notes() })
+		if err != nil {
+			return err
+		}
+		defer probes.Close()
+		listening = probes.Address
+	}
+	began := time.Now()
+	if _, err := engine.Apply(ctx, cfg); err != nil {
+		return err
+	}
+	stopCommands, err := (&admin.Service{Store: store, Engine: engine, Reloader: r.reloader}).Serve(dir)
+	if err != nil {
+		r.log.Warn("commands such as reload cannot reach this director", "error", err)
+		stopCommands = func() {}
+	}
+	r.log.Info("started", "inputs", len(cfg.Inputs), "targets", len(cfg.Targets), "state", dir, "listen", listening)
+
+	err = r.attend(running, engine, hangups)
+	stopCommands()
+	// A second signal ends the wait for what is under way.
+	draining, stopDraining := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stopDraining()
+	engine.Close(draining)
+	r.display.close()
+	return r.conclude(err, engine.Counts(), time.Since(began))
+}
+
+// attend shows progress and reloads until the engine has no reason to go on, or ctx ends.
+func (r *runner) attend(ctx context.Context, engine *flow.Engine, hangups <-chan os.Signal) error {
+	ctx, cancel := context.WithCancel(ctx)
+	var helpers sync.WaitGroup
+	defer helpers.Wait()
+	defer cancel()
+	helpers.Go(func() { r.display.follow(ctx, engine, r.log) })
+	if !r.once {
+		helpers.Go(func() { r.reloader.Watch(ctx) })
+		helpers.Go(func() {
+			for {
+				select {
+				case <-hangups:
+					r.reloader.Reload(ctx)
+				case <-ctx.Done():
+					return
+				}
+			}
+		})
+	}
+	return engine.Wait(ctx)
+}
+
+func (r *runner) conclude(err error, counts flow.Counts, took time.Duration) error {
+	var status error
+	switch interrupted := errors.Is(err, context.Canceled); {
+	case interrupted && r.once:
+		r.log.Error("stopped before all was delivered; run it again to go on")
+		status = exitFailure
+	case err != nil && !interrupted:
+		r.log.Error("stopped", "error", err)
+		status = exitFailure
+	case r.once && counts.DeadLettered > 0:
+		status = exitDifferences
+	}
+	attrs := []slog.Attr{slog.Uint64("written", counts.Written), slog.Uint64("filtered", counts.Filtered), slog.Uint64("dead_lettered", counts.DeadLettered)}
+	for _, name := range slices.Sorted(maps.Keys(counts.Own)) {
+		attrs = append(attrs, slog.Uint64(name, counts.Own[name]))
+	}
+	r.log.LogAttrs(context.Background(), slog.LevelInfo, "finished", append(attrs, slog.Duration("took", took.Round(time.Millisecond)))...)
+	return status
+}

@@ -1,0 +1,114 @@
+package admin
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/flow"
+)
+
+// retryInterval spaces the attempts to apply a valid config whose servers were away.
+const retryInterval = 10 * time.Second
+
+// Reloader keeps an engine running the latest good config. Start-up is a load like any other.
+type Reloader struct {
+	Path    string
+	Options config.Options
+	Secrets *config.Redactor
+	// Log and Engine must be set before Reload or Watch is called.
+	Log    *slog.Logger
+	Engine *flow.Engine
+
+	mu      sync.Mutex
+	first   config.Settings
+	watched []string
+	stamp   string
+	retryAt time.Time
+	refusal atomic.Pointer[string]
+}
+
+// Outcome is what came of a reload.
+type Outcome struct {
+	Applied bool `json:"applied"`
+	flow.Changes
+	Problems config.Problems `json:"problems,omitempty"`
+	// Failure says why a valid config was not applied.
+	Failure string `json:"failure,omitempty"`
+}
+
+// Load reads the config, and notes which files it came from.
+func (r *Reloader) Load(ctx context.Context) (*config.Config, config.Problems) {
+	// The stamp is taken first, so that an edit made while loading shows as a change.
+	before, yaml := config.Stamp(r.Path, r.watched), config.Stamp(r.Path, nil)
+	cfg, problems := config.Load(ctx, r.Path, r.Options)
+	r.Secrets.Add(cfg.Secrets...)
+	if r.stamp = before; !slices.Equal(cfg.Watched, r.watched) && yaml == config.Stamp(r.Path, nil) {
+		r.stamp = config.Stamp(r.Path, cfg.Watched)
+	}
+	if r.watched = cfg.Watched; r.first == (config.Settings{}) {
+		r.first = cfg.Settings
+	}
+	return cfg, problems
+}
+
+// Reload applies the config as it is now, or else leaves the old one running and says why.
+func (r *Reloader) Reload(ctx context.Context) (outcome Outcome) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	cfg, problems := r.Load(ctx)
+	outcome.Problems, r.retryAt = problems, time.Time{}
+	err := problems.Err()
+	if err == nil {
+		if outcome.Changes, err = r.Engine.Apply(ctx, cfg); err != nil {
+			outcome.Failure, r.retryAt = r.Secrets.Redact(err.Error()), time.Now().Add(retryInterval)
+		}
+	}
+	if err != nil {
+		why := r.Secrets.Redact(err.Error())
+		if last := r.refusal.Swap(&why); last == nil || *last != why || outcome.Failure == "" {
+			r.Log.Error("the new config was not applied, and the old one keeps running", "error", why)
+		}
+		return outcome
+	}
+	r.refusal.Store(nil)
+	LogWarnings(r.Log, problems)
+	if cfg.State != r.first.State || cfg.Listen != r.first.Listen {
+		r.Log.Warn("state and listen take effect only when director is started again")
+	}
+	r.Log.Info("reloaded", "started", strings.Join(outcome.Started, ", "), "restarted", strings.Join(outcome.Restarted, ", "), "stopped", strings.Join(outcome.Stopped, ", "))
+	outcome.Applied = true
+	return outcome
+}
+
+// LogWarnings logs the problems of a config that is fit to run.
+func LogWarnings(log *slog.Logger, problems config.Problems) {
+	for _, p := range problems {
+		log.Warn(p.Message, "place", p.Place())
+	}
+}
+
+// Watch reloads whenever a file has changed, until ctx ends.
+func (r *Reloader) Watch(ctx context.Context) {
+	config.Watch(ctx, func() (now, loaded string) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if now = config.Stamp(r.Path, r.watched); !r.retryAt.IsZero() && time.Now().After(r.retryAt) {
+			return now, ""
+		}
+		return now, r.stamp
+	}, func() { r.Reload(ctx) })
+}
+
+// Notes says why the config on disk is not the running one, if it is not.
+func (r *Reloader) Notes() []string {
+	if why := r.refusal.Load(); why != nil {
+		return []string{"the last reload was refused: " + *why}
+	}
+	return nil
+}

@@ -1,0 +1,137 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+)
+
+const maxFileBytes = 16 << 20
+
+// Files returns the file at path, or every YAML file below it if it is a folder. It follows links, as Kubernetes
+// needs, and leaves out what is hidden.
+func Files(path string) ([]string, error) {
+	var found []string
+	var seen []fs.FileInfo
+	var visit func(path string, named bool) error
+	visit = func(path string, named bool) error {
+		isYAML := slices.Contains([]string{".yaml", ".yml"}, strings.ToLower(filepath.Ext(path)))
+		info, err := os.Stat(path)
+		switch {
+		case err != nil && (named || isYAML):
+			return err
+		case err != nil:
+			return nil
+		case !info.IsDir():
+			if named || isYAML {
+				found = append(found, path)
+			}
+			return nil
+		case slices.ContainsFunc(seen, func(other fs.FileInfo) bool { return os.SameFile(info, other) }):
+			return nil
+		}
+		seen = append(seen, info)
+		children, err := os.ReadDir(path)
+		for _, child := range children {
+			if err == nil && !strings.HasPrefix(child.Name(), ".") {
+				err = visit(filepath.Join(path, child.Name()), false)
+			}
+		}
+		return err
+	}
+	return found, visit(path, true)
+}
+
+// readLimited reads a file that a config is made of.
+func readLimited(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return nil, fmt.Errorf("%s is larger than %d MiB", path, maxFileBytes>>20)
+	}
+	return data, err
+}
+
+// file is one YAML file.
+type file struct {
+	path  string // as the user would name it
+	dir   string // absolute
+	lines []string
+}
+
+func (f *file) problem(line, column int, format string, args ...any) Problem {
+	p := Problem{File: f.path, Line: line, Column: column, Message: fmt.Sprintf(format, args...)}
+	if line >= 1 && line <= len(f.lines) {
+		p.Source = f.lines[line-1]
+	}
+	return p
+}
+
+func (f *file) problemAt(node *yaml.Node, format string, args ...any) Problem {
+	return f.problem(node.Line, node.Column, format, args...)
+}
+
+// parseFile returns the root of each document, free of aliases and merge keys.
+func parseFile(path string) (*file, []*yaml.Node, Problems) {
+	f := &file{path: path}
+	data, err := readLimited(path)
+	if err == nil {
+		f.dir, err = filepath.Abs(filepath.Dir(path))
+	}
+	if err != nil {
+		return f, nil, Problems{f.problem(0, 0, "the file cannot be read (%v); check its name, size and permissions", err)}
+	}
+	f.lines = strings.Split(strings.NewReplacer("\uFEFF", "", "\r\n", "\n", "\r", "\n").Replace(string(data)), "\n")
+	var roots []*yaml.Node
+	e := &expander{file: f}
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			return f, roots, e.problems
+		} else if err != nil {
+			return f, nil, Problems{f.syntaxProblem(err)}
+		}
+		root := e.expand(document.Content[0], 0)
+		if e.exceeded {
+			return f, nil, e.problems
+		}
+		roots = append(roots, root)
+	}
+}
+
+var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+
+func (f *file) syntaxProblem(err error) Problem {
+	line, what := 1, err.Error()
+	if match := syntaxError.FindStringSubmatch(what); match != nil {
+		line, _ = strconv.Atoi("0" + match[1])
+		line, what = max(line, 1), match[2]
+	}
+	remedy := `check the indentation here and just below, and put quotes around text that holds ": " or starts with one of { [ * & ! % @`
+	tabbed := slices.IndexFunc(f.lines, func(text string) bool { return strings.HasPrefix(strings.TrimLeft(text, " "), "\t") })
+	switch {
+	case strings.Contains(what, "UTF-8") || strings.Contains(what, "control characters"):
+		remedy = "save the file as UTF-8"
+	case strings.Contains(what, "max depth"):
+		remedy = "nest less deeply"
+	case strings.Contains(what, "unknown anchor"):
+		remedy = "define the anchor above, in the same file, or put quotes around text that starts with *"
+	case tabbed >= 0 && (tabbed+1 == line || tabbed == line):
+		line, remedy = tabbed+1, "indent with spaces, not tabs"
+	}
+	return f.problem(line, 1, "this is not valid YAML (%s); %s", what, remedy)
+}

@@ -1,0 +1,148 @@
+package flow
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+
+	"github.com/datastream-director/datastream/director/state"
+	pb "github.com/datastream-director/datastream/plugins/proto"
+	"github.com/datastream-director/datastream/plugins/record"
+)
+
+// batch is records of one input on their way, and what holds once they have all arrived. A drop is alone in its batch.
+type batch struct {
+	// life ends when the batch is abandoned, to be read again.
+	life    context.Context
+	input   string
+	records []record.Record
+	// processed says that the shipments come from no source records, but from a queue or a drop.
+	processed bool
+	// These are as in the protocol.
+	requested, repeated bool
+	progress            *pb.Progress
+
+	shipments []*shipment
+	filtered  int
+	// changes are stored once the batch and all before it are delivered. Its mark is then reported.
+	changes state.Changes
+	mark    uint64
+	size    int64
+
+	pending atomic.Int64 // records in lanes, and one more until all are in
+	done    chan struct{}
+
+	mu      sync.Mutex
+	letters []state.Letter
+}
+
+func newBatch(life context.Context, input string) *batch {
+	b := &batch{life: life, input: input, done: make(chan struct{})}
+	b.pending.Store(1)
+	return b
+}
+
+// newProcessedBatch returns a batch of records that have their addresses.
+func newProcessedBatch(life context.Context, input string, l *link, records []record.Record) *batch {
+	b := newBatch(life, input)
+	b.processed, b.shipments = true, []*shipment{{batch: b, link: l, records: records}}
+	return b
+}
+
+func (b *batch) isDrop() bool { return len(b.records) == 1 && b.records[0].Op == record.Drop }
+
+// finish counts records that need no more work.
+func (b *batch) finish(records int) {
+	if b.pending.Add(-int64(records)) == 0 {
+		close(b.done)
+	}
+}
+
+func (b *batch) addLetter(l state.Letter) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.letters = append(b.letters, l)
+}
+
+// weigh estimates the memory that the batch holds. Bodies that no pipeline has changed count once.
+func (b *batch) weigh() int64 {
+	const batchOverhead = 1 << 10
+	size := batchOverhead + sizeOf(b.records)
+	for _, s := range b.shipments {
+		for i := range s.records {
+			r := &s.records[i]
+			if size += r.Size(); len(r.Body) > 0 && !b.processed && sameBytes(r.Body, s.source(i).Body) {
+				size -= len(r.Body)
+			}
+		}
+	}
+	return int64(size)
+}
+
+func sizeOf(records []record.Record) (size int) {
+	for i := range records {
+		size += records[i].Size()
+	}
+	return size
+}
+
+func sameBytes(a, b []byte) bool { return len(b) > 0 && &a[0] == &b[0] }
+
+// shipment is what one batch holds for one target.
+type shipment struct {
+	batch   *batch
+	link    *link
+	records []record.Record
+	// origins has, for each record, the index of its source among the batch's records.
+	origins []int32
+	// decisions has an entry for each source record that concerns the target, even if it yields nothing.
+	decisions []decision
+
+	// The rest serves remembered addresses.
+	routes []routeID // of each record
+	held   []routeID
+	// keys are those of the decisions in the store, when they cannot be told from the source records.
+	keys [][]byte
+}
+
+// decision says what a source record yields: the records and the held routes from the last decision's ends to its own.
+// A held route has had no say, so what it wrote earlier stays.
+type decision struct{ origin, recordsEnd, heldEnd int32 }
+
+// source returns the record from which one of the shipment's comes.
+func (s *shipment) source(i int) *record.Record {
+	if s.batch.processed {
+		return &s.records[i]
+	}
+	return &s.batch.records[s.origins[i]]
+}
+
+// letter returns the dead letter of a source record for the shipment's target.
+func (s *shipment) letter(source *record.Record, reason string) state.Letter {
+	l := state.NewLetter(s.batch.input, s.link.Target.Name, reason, source)
+	l.Processed, l.Logged = s.batch.processed, !s.link.Target.Mirrors()
+	return l
+}
+
+// recordPool reuses slices of records, which are the most of what the collector would have to scan.
+type recordPool struct{ pool sync.Pool }
+
+// Smaller slices are cheap to make, and a small batch must not pin a large one.
+const leastPooled = 64
+
+func (p *recordPool) get(size int) []record.Record {
+	if size >= leastPooled {
+		if records, ok := p.pool.Get().(*[]record.Record); ok && cap(*records) >= size && cap(*records) <= 4*size {
+			return (*records)[:0]
+		}
+		size += size / 4
+	}
+	return make([]record.Record, 0, size)
+}
+
+func (p *recordPool) put(records []record.Record) {
+	if cap(records) >= leastPooled {
+		clear(records)
+		p.pool.Put(&records)
+	}
+}

@@ -1,0 +1,165 @@
+// Package flow moves records from inputs to targets, and stores a position only when all before it has arrived.
+// docs/architecture.md follows a record through it.
+package flow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/state"
+)
+
+// drainLimit is how long work under way may take to finish, at a stop or a reload. What is left is read again.
+const drainLimit = 10 * time.Second
+
+// Options say how an engine runs.
+type Options struct {
+	Store state.Store
+	Log   *slog.Logger
+	// DebugLog serves the targets that ask for debug lines. Unset, it is Log.
+	DebugLog *slog.Logger
+	Secrets  *config.Redactor
+	// Once delivers what the sources hold now, whatever the schedules say.
+	Once bool
+}
+
+// shared is what every part of an engine uses.
+type shared struct {
+	store         state.Store
+	log, debugLog *slog.Logger
+	secrets       *config.Redactor
+	once          bool
+
+	letters *letterbox
+	claims  *claims
+	records recordPool
+	counts  counts
+
+	// changed tells Wait that an input has ended, or that failure is set.
+	changed signal
+	failure atomic.Pointer[error]
+}
+
+func (s *shared) logOf(c *config.Component, debug bool) *slog.Logger {
+	if debug && s.debugLog != nil {
+		return s.debugLog.With(c.Kind, c.Name)
+	}
+	return s.log.With(c.Kind, c.Name)
+}
+
+// fail ends the whole run.
+func (s *shared) fail(c *config.Component, err error) {
+	s.failure.CompareAndSwap(nil, new(fmt.Errorf("%s %s: %w", c.Kind, c.Name, err)))
+	s.changed.notify()
+}
+
+// Engine runs one config at a time. Its methods are safe for concurrent use.
+type Engine struct {
+	*shared
+	// changing is held while inputs and targets are started or stopped.
+	changing sync.Mutex
+	queues   map[string]*queue
+	running  atomic.Pointer[topology]
+}
+
+// topology is all that runs for one config. Its maps never change.
+type topology struct {
+	config  *config.Config
+	sources map[string]*source
+	outlets map[string]*outlet
+}
+
+// Open returns an engine that runs nothing yet.
+func Open(ctx context.Context, o Options) (e *Engine, err error) {
+	s := &shared{store: o.Store, log: o.Log, debugLog: o.DebugLog, secrets: o.Secrets, once: o.Once, claims: &claims{store: o.Store, log: o.Log}}
+	e = &Engine{shared: s}
+	e.running.Store(new(topology))
+	if s.letters, err = openLetterbox(ctx, s); err == nil {
+		e.queues, err = openQueues(ctx, o.Store)
+	}
+	return e, err
+}
+
+// Wait returns when there is no reason to go on. With Once, that is when all has been delivered. Otherwise it is
+// when every input has ended and one has failed.
+func (e *Engine) Wait(ctx context.Context) error {
+	var failures error
+	if err := e.changed.until(ctx, func() (over bool) {
+		e.changing.Lock()
+		defer e.changing.Unlock()
+		failures, over = e.running.Load().outcome()
+		return e.failure.Load() != nil || over && (e.once || failures != nil)
+	}); err != nil {
+		return err
+	}
+	delivering, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		_ = e.changed.until(delivering, func() bool { return e.failure.Load() != nil })
+		cancel()
+	}()
+	for _, o := range e.running.Load().outlets {
+		if e.once && !o.target.Options.Debug.DontSendLogs {
+			_ = o.queue.changed.until(delivering, o.queue.empty) // the reasons to give up are returned below
+		}
+	}
+	if failure := e.failure.Load(); failure != nil {
+		return *failure
+	}
+	return errors.Join(failures, ctx.Err())
+}
+
+// outcome reports whether every input has ended, and why those that failed did.
+func (t *topology) outcome() (failures error, over bool) {
+	for _, name := range slices.Sorted(maps.Keys(t.sources)) {
+		outcome := t.sources[name].outcome.Load()
+		if outcome == nil {
+			return nil, false
+		}
+		if *outcome != nil {
+			failures = errors.Join(failures, fmt.Errorf("input %s: %w", name, *outcome))
+		}
+	}
+	return failures, true
+}
+
+// Close delivers what is under way, within a limit or until ctx ends, and stops every plugin.
+func (e *Engine) Close(ctx context.Context) {
+	e.changing.Lock()
+	defer e.changing.Unlock()
+	patience, cancel := context.WithTimeout(ctx, drainLimit)
+	defer cancel()
+	if e.failure.Load() != nil {
+		cancel()
+	}
+	t := e.running.Swap(new(topology))
+	inParallel(t.sources, func(s *source) {
+		s.finish(patience)
+		s.supervisor.Close()
+	})
+	inParallel(t.outlets, func(o *outlet) { o.close(patience) })
+	if patience.Err() != nil && e.failure.Load() == nil {
+		e.log.Warn("some records were not delivered in time, and will be read again at the next start")
+	}
+}
+
+func inParallel[T any](values map[string]T, do func(T)) {
+	var group sync.WaitGroup
+	for _, value := range values {
+		group.Go(func() { do(value) })
+	}
+	group.Wait()
+}
+
+// Purge removes the dead letters that match, and counts them.
+func (e *Engine) Purge(ctx context.Context, matches func(*state.Letter) bool) (int, error) {
+	return e.letters.purge(ctx, matches)
+}

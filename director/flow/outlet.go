@@ -1,0 +1,86 @@
+package flow
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/host"
+)
+
+// outlet is a running target.
+type outlet struct {
+	*shared
+	target     *config.Target
+	supervisor *host.Supervisor
+	log        *slog.Logger
+	health     *health
+	lanes      []*lane
+	queue      *queue
+	// alone is held exclusively by a write that may be what crashes the plugin.
+	alone sync.RWMutex
+
+	writing, draining *task
+}
+
+func startOutlet(s *shared, t *config.Target, supervisor *host.Supervisor, q *queue) *outlet {
+	o := &outlet{shared: s, target: t, supervisor: supervisor, log: s.logOf(&t.Component, t.Options.Debug.Status), queue: q}
+	o.health = newHealth(o.log, checking)
+	if s.once {
+		o.health.onFatal = func(err error) { s.fail(&t.Component, err) }
+	}
+	for i := range t.Options.Concurrency {
+		o.lanes = append(o.lanes, newLane(o, firstLane+aspect(i)))
+	}
+	o.writing = startTask(func(running, _ context.Context) {
+		var workers sync.WaitGroup
+		for _, l := range o.lanes {
+			workers.Go(func() { l.run(running) })
+		}
+		if t.Options.Debug.DontSendLogs {
+			o.log.Warn("this is a dry run: nothing is written here, and its inputs store no position")
+			o.health.report(checking, nil)
+		} else {
+			o.health.monitor(running, supervisor)
+		}
+		workers.Wait()
+	})
+	o.draining = startTask(o.drain)
+	return o
+}
+
+// close ends the outlet, which no input may be feeding.
+func (o *outlet) close(patience context.Context) {
+	o.draining.finish(patience)
+	o.writing.finish(patience)
+	o.supervisor.Close()
+}
+
+// enqueue shares a shipment among the lanes, so that the records of one id stay in order.
+func (o *outlet) enqueue(s *shipment) {
+	if len(s.records) == 0 {
+		return
+	}
+	s.batch.pending.Add(int64(len(s.records)))
+	shares := make([][]int32, len(o.lanes))
+	for i := range s.records {
+		at := 0
+		if r := &s.records[i]; len(shares) > 1 && len(r.ID) > 0 {
+			at = int(xxh3.Hash(r.ID) % uint64(len(shares)))
+		} else if len(shares) > 1 {
+			at = int(xxh3.Hash(r.Key) % uint64(len(shares)))
+		}
+		if shares[at] == nil {
+			shares[at] = make([]int32, 0, (len(s.records)-i)*9/8/len(shares)+1)
+		}
+		shares[at] = append(shares[at], int32(i))
+	}
+	for at, indexes := range shares {
+		if indexes != nil {
+			o.lanes[at].push(parcel{s, indexes})
+		}
+	}
+}

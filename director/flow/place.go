@@ -1,0 +1,76 @@
+package flow
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/datastream-director/datastream/director/state"
+	"github.com/datastream-director/datastream/plugins/rawbson"
+	"github.com/datastream-director/datastream/plugins/record"
+)
+
+// place is an address that a route has written for a source document. In the store it is the route's four bytes,
+// and then container, id, routing and key, each after its length.
+type place struct {
+	route routeID
+	record.Address
+	key record.Key
+}
+
+func (p *place) appendTo(dst []byte) []byte {
+	dst = binary.LittleEndian.AppendUint32(dst, uint32(p.route))
+	return appendCounted(appendAddress(dst, &p.Address), p.key)
+}
+
+func appendAddress(dst []byte, a *record.Address) []byte {
+	return appendCounted(appendCounted(appendCounted(dst, a.Container), a.ID), a.Routing)
+}
+
+func appendCounted[T ~string | ~[]byte](dst []byte, text T) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
+}
+
+var errDamagedPlaces = errors.New("the remembered addresses in the state are damaged; restore the state folder, or start with an empty one")
+
+// parsePlaces returns places that share the bytes of data.
+func parsePlaces(data []byte) ([]place, error) {
+	var places []place
+	for len(data) > 0 {
+		if len(data) < 4 {
+			return nil, errDamagedPlaces
+		}
+		route := routeID(binary.LittleEndian.Uint32(data))
+		data = data[4:]
+		var parts [4][]byte
+		for i := range parts {
+			length, n := binary.Uvarint(data)
+			if n <= 0 || length > uint64(len(data)-n) {
+				return nil, errDamagedPlaces
+			}
+			parts[i], data = data[n:n+int(length)], data[n+int(length):]
+		}
+		places = append(places, place{route, record.Address{Container: string(parts[0]), ID: parts[1], Routing: parts[2]}, parts[3]})
+	}
+	return places, nil
+}
+
+func sameDocument(a, b *record.Address) bool {
+	return a.Container == b.Container && bytes.Equal(a.ID, b.ID)
+}
+
+// placesPrefix starts the keys of all that one namespace of an input has in a target.
+func placesPrefix(input, target, namespace string) []byte {
+	prefix := binary.BigEndian.AppendUint64(state.Addresses.Key(), xxh3.HashStringSeed(target, xxh3.HashString(input)))
+	return binary.BigEndian.AppendUint64(prefix, xxh3.HashString(namespace))
+}
+
+// appendIdentity appends bytes that are equal for keys that the source holds equal, such as 1 and 1.0.
+func appendIdentity(dst []byte, key record.Key) []byte {
+	if key.Value().Type == rawbson.ObjectID {
+		return append(dst, key...)
+	}
+	return key.AppendTypedText(dst)
+}

@@ -1,0 +1,108 @@
+package flow
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/datastream-director/datastream/director/config"
+)
+
+// plan is the ways that an input's records take under one config.
+type plan struct {
+	input   *config.Input
+	links   []*link
+	claims  *claims
+	records *recordPool
+
+	ways    sync.Map // of *way, by namespace
+	routers sync.Pool
+}
+
+// link joins an input to a running target.
+type link struct {
+	*config.Link
+	outlet *outlet
+	index  int // among the plan's links
+}
+
+// routeID stands for a route's name in the store.
+type routeID uint32
+
+// way is the part of a plan that one namespace can take.
+type way struct {
+	namespace string
+	branches  []branch
+	stops     []*stop
+	legs      int
+}
+
+type branch struct {
+	config.Route
+	legs []leg
+}
+
+// leg is one route to one target.
+type leg struct {
+	route routeID
+	stop  *stop
+	index int // among the way's legs
+}
+
+// stop is a target, as one namespace meets it.
+type stop struct {
+	*link
+	legs []leg
+	// container is set if it is the same for every record.
+	container string
+	// idPrefix keeps default ids apart in a container that another namespace came to first.
+	idPrefix string
+}
+
+func newPlan(in *config.Input, outlets map[string]*outlet, claims *claims, records *recordPool) *plan {
+	p := &plan{input: in, claims: claims, records: records}
+	for i, l := range in.Links {
+		p.links = append(p.links, &link{Link: l, outlet: outlets[l.Target.Name], index: i})
+	}
+	return p
+}
+
+func (p *plan) way(ctx context.Context, namespace string) (*way, error) {
+	if known, ok := p.ways.Load(namespace); ok {
+		return known.(*way), nil
+	}
+	w := &way{namespace: namespace}
+	for _, r := range p.input.RoutesOf(namespace) {
+		b := branch{Route: r}
+		for _, t := range r.Targets {
+			at := slices.IndexFunc(w.stops, func(s *stop) bool { return s.Target == t })
+			if at < 0 {
+				s, err := p.stop(ctx, t, namespace)
+				if err != nil {
+					return nil, err
+				}
+				at, w.stops = len(w.stops), append(w.stops, s)
+			}
+			l := leg{route: routeID(xxh3.HashString(r.Name)), stop: w.stops[at], index: w.legs}
+			b.legs, l.stop.legs, w.legs = append(b.legs, l), append(l.stop.legs, l), w.legs+1
+		}
+		w.branches = append(w.branches, b)
+	}
+	p.ways.Store(namespace, w)
+	return w, nil
+}
+
+func (p *plan) stop(ctx context.Context, t *config.Target, namespace string) (*stop, error) {
+	s := &stop{link: p.links[slices.IndexFunc(p.links, func(l *link) bool { return l.Target == t })]}
+	pattern := t.Address.Pattern(p.input.Name, namespace)
+	if t.Address.Fixed() {
+		s.container = t.Address.Clean(pattern)
+	}
+	var err error
+	if p.input.Traits.Changes && t.Mirrors() && !t.Options.Debug.DontSendLogs {
+		s.idPrefix, err = p.claims.claim(ctx, t, pattern, namespace)
+	}
+	return s, err
+}

@@ -1,0 +1,114 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/state"
+	"github.com/datastream-director/datastream/plugins/settings"
+)
+
+// Resync asks for a copy. An empty field means all.
+type Resync struct {
+	Target    string `json:"target,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+}
+
+// targetsOf returns the targets to which an input would have to copy.
+func (r Resync) targetsOf(in *config.Input) []string {
+	var targets []string
+	for _, l := range in.Links {
+		if in.Traits.Changes && (r.Target == "" || r.Target == l.Target.Name) && (r.Namespace == "" || in.Watches(r.Namespace)) {
+			targets = append(targets, l.Target.Name)
+		}
+	}
+	return targets
+}
+
+// Resync has the inputs of cfg copy their documents again, at once if they are running and otherwise at their next
+// start. A running config takes the place of cfg. It returns the names of those inputs.
+func (e *Engine) Resync(ctx context.Context, cfg *config.Config, r Resync) ([]string, error) {
+	e.changing.Lock()
+	defer e.changing.Unlock()
+	old := e.running.Load()
+	if old.config != nil {
+		cfg = old.config
+	}
+	inputs := slices.DeleteFunc(slices.Clone(cfg.Inputs), func(in *config.Input) bool { return r.targetsOf(in) == nil })
+	if len(inputs) == 0 {
+		return nil, r.explainNothing(cfg)
+	}
+	next, pausing := &topology{config: cfg, sources: maps.Clone(old.sources), outlets: old.outlets}, map[string]*source{}
+	var names []string
+	for _, in := range inputs {
+		if names = append(names, in.Name); old.config != nil {
+			pausing[in.Name] = old.sources[in.Name]
+			delete(next.sources, in.Name)
+		}
+	}
+	if old.config != nil {
+		e.drain(ctx, pausing, nil)
+		defer e.start(old, next, nil)
+	}
+	var changes state.Changes
+	for _, in := range inputs {
+		s, err := loadServed(ctx, e.store, in.Name)
+		if err != nil {
+			return nil, err
+		}
+		var namespaces []string
+		if r.Namespace != "" {
+			namespaces = []string{r.Namespace}
+		}
+		s.await(r.targetsOf(in), namespaces)
+		s.Forced = true
+		changes = append(changes, s.change(in.Name))
+	}
+	return names, e.store.Apply(ctx, changes)
+}
+
+func (r Resync) explainNothing(cfg *config.Config) error {
+	var targets []string
+	for _, t := range cfg.Targets {
+		targets = append(targets, t.Name)
+	}
+	switch {
+	case r.Target != "" && !slices.Contains(targets, r.Target):
+		return fmt.Errorf("no target named %q is in use; %s", r.Target, settings.Suggest(r.Target, targets))
+	case r.Namespace != "":
+		return fmt.Errorf("no input sends %q there; name one namespace that an input reads, as database.collection", r.Namespace)
+	}
+	return errors.New("only events flow there, and they are read once; resync serves inputs of changes, such as mongodb")
+}
+
+// Reset forgets an input's positions, so that it starts afresh. What is remembered of its documents stays, since
+// the targets still hold them. It reports whether there were any positions.
+func (e *Engine) Reset(ctx context.Context, input string) (found bool, err error) {
+	e.changing.Lock()
+	defer e.changing.Unlock()
+	if old := e.running.Load(); old.sources[input] != nil {
+		next := &topology{config: old.config, sources: maps.Clone(old.sources), outlets: old.outlets}
+		delete(next.sources, input)
+		e.drain(ctx, map[string]*source{input: old.sources[input]}, nil)
+		defer e.start(old, next, nil)
+	}
+	var changes state.Changes
+	err = e.store.Scan(ctx, state.Positions.Key(input), nil, func(key, _ []byte) bool {
+		changes.Remove(slices.Clone(key))
+		return true
+	})
+	if err != nil || changes == nil {
+		return false, err
+	}
+	s, err := loadServed(ctx, e.store, input)
+	if err != nil {
+		return false, err
+	}
+	s.Round++ // which tells the input that the targets have had a copy before
+	s.roundDone()
+	return true, e.store.Apply(ctx, append(changes, s.change(input)))
+}

@@ -1,0 +1,54 @@
+package flow
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+
+	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/state"
+	"github.com/datastream-director/datastream/plugins/record"
+)
+
+// outcome is a record that a target would get or, if reason is set, the dead letter that would be made instead.
+type outcome struct {
+	record.Record
+	reason string
+}
+
+// simulate takes records through an input's routes, as a run from an empty state would, with no plugin. It returns
+// the outcomes by target.
+func simulate(ctx context.Context, in *config.Input, records []record.Record) (map[string][]outcome, error) {
+	store, err := state.OpenMemory()
+	if err != nil {
+		return nil, err
+	}
+	defer store.Close()
+	outcomes := map[string][]outcome{}
+	p := newPlan(in, nil, &claims{store: store, log: slog.New(slog.DiscardHandler)}, new(recordPool))
+	d, err := newDispatcher(ctx, store, p, func(_ context.Context, b *batch) error {
+		for _, s := range b.shipments {
+			for _, r := range s.records {
+				outcomes[s.link.Target.Name] = append(outcomes[s.link.Target.Name], outcome{Record: r})
+			}
+		}
+		for _, letter := range b.letters {
+			for _, l := range in.Links {
+				if name := l.Target.Name; letter.Target == "" || letter.Target == name {
+					outcomes[name] = append(outcomes[name], outcome{letter.Record(), letter.Reason})
+				}
+			}
+		}
+		return nil
+	})
+	for one := range slices.Chunk(records, 1) {
+		b := newBatch(ctx, in.Name)
+		if b.records = one; err == nil {
+			err = p.route(ctx, b, nil)
+		}
+		if err == nil {
+			err = d.dispatch(ctx, []*batch{b})
+		}
+	}
+	return outcomes, err
+}

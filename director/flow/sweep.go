@@ -1,0 +1,108 @@
+package flow
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	pb "github.com/datastream-director/datastream/plugins/proto"
+	"github.com/datastream-director/datastream/plugins/record"
+)
+
+// leastSourceVersion is above any count of writes, and below any version made from a clock.
+const leastSourceVersion = 1 << 48
+
+// sweep carries out a drop by scanning its container and deleting the documents that are ours.
+func (l *ledger) sweep(ctx context.Context, s *shipment) error {
+	drop, o := s.records[0], s.link.outlet
+	if o.target.Options.Debug.DontSendLogs {
+		return nil
+	}
+	log := o.log.With("namespace", drop.Namespace, "container", drop.Container)
+	all, err := l.claims.of(ctx, o.target.Name, drop.Container)
+	if err != nil {
+		return err
+	}
+	owns := ownership(all, drop.Namespace, o.target.Traits.IdIsDefault)
+	if owns == nil {
+		log.Warn("a namespace was dropped, but others have fed its container too, so its documents were left there")
+		return nil
+	}
+	if err := l.barrier(ctx); err != nil {
+		return err
+	}
+	return o.health.retry(ctx, sweeping, func() error {
+		removed, left := 0, 0
+		err := o.scan(ctx, drop.Container, func(page []record.Record) error {
+			var removals []record.Record
+			for _, found := range page {
+				switch {
+				case found.Version > drop.Version || !owns(found.ID): // written since, or for another namespace
+				case found.Version < leastSourceVersion && !o.target.Options.Exclusive:
+					left++
+				default:
+					r := removalOf(&drop)
+					r.Key, r.Address = found.Key, found.Address
+					removals = append(removals, r)
+				}
+			}
+			removed += len(removals)
+			return l.send(ctx, newProcessedBatch(ctx, s.batch.input, s.link, removals))
+		})
+		if err == nil {
+			log.Info("a namespace was dropped, and its documents are being removed", "removed", removed, "left_as_not_ours", left)
+		}
+		return err
+	})
+}
+
+// ownership returns the test of whether an id in a container belongs to a namespace, or nil if ids cannot tell.
+func ownership(all []claim, namespace string, idIsDefault bool) func(id []byte) bool {
+	var ours []byte
+	var others [][]byte
+	for _, c := range all {
+		if !idIsDefault {
+			c.IDPrefix = ""
+		}
+		if c.Namespace == namespace {
+			ours = []byte(c.IDPrefix)
+		} else {
+			others = append(others, []byte(c.IDPrefix))
+		}
+	}
+	if len(ours) > 0 {
+		return func(id []byte) bool { return bytes.HasPrefix(id, ours) }
+	}
+	if slices.ContainsFunc(others, func(prefix []byte) bool { return len(prefix) == 0 }) {
+		return nil
+	}
+	return func(id []byte) bool {
+		return !slices.ContainsFunc(others, func(prefix []byte) bool { return bytes.HasPrefix(id, prefix) })
+	}
+}
+
+func (o *outlet) scan(ctx context.Context, container string, visit func([]record.Record) error) error {
+	p, err := o.supervisor.Process(ctx)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := p.Scan(ctx, &pb.ScanRequest{Container: container})
+	for err == nil {
+		var response *pb.ScanResponse
+		var page []record.Record
+		if response, err = stream.Recv(); err == nil {
+			page, err = response.Batch.Unpack(nil)
+		}
+		if err == nil {
+			err = visit(page)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return p.Explain(err)
+}

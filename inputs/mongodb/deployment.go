@@ -1,0 +1,206 @@
+package mongodb
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
+
+	"github.com/datastream-director/datastream/plugins/mongoconn"
+	"github.com/datastream-director/datastream/plugins/sdk"
+)
+
+// The server's error codes.
+const (
+	codeUnauthorized    = 13
+	codeOnView          = 166
+	codeStreamFatal     = 280
+	codeHistoryLost     = 286
+	codeNeedsReplicaSet = 40573
+)
+
+// queryLimit bounds a query that reads one page.
+const queryLimit = 2 * time.Minute
+
+// deployment is a server that has just answered.
+type deployment struct {
+	*input
+	client     *mongo.Client
+	identity   identity
+	standalone bool
+	// now is the time of the latest write, and wall is the server's clock.
+	now  clusterTime
+	wall time.Time
+}
+
+// identity tells one replica set from another. What the server does not say is empty.
+type identity struct {
+	Name string        `bson:"name,omitempty"`
+	ID   bson.ObjectID `bson:"id,omitempty"`
+}
+
+func (a identity) differs(b identity) bool {
+	if !a.ID.IsZero() && !b.ID.IsZero() {
+		return a.ID != b.ID
+	}
+	return a.Name != b.Name
+}
+
+func (in *input) connect(ctx context.Context) (*deployment, error) {
+	client, err := in.connection.Client()
+	if err != nil {
+		return nil, err
+	}
+	var hello struct {
+		SetName       string         `bson:"setName"`
+		Msg           string         `bson:"msg"`
+		LocalTime     time.Time      `bson:"localTime"`
+		OperationTime bson.Timestamp `bson:"operationTime"`
+		IsReplicaSet  bool           `bson:"isreplicaset"`
+	}
+	if err := client.Database("admin").RunCommand(ctx, bson.D{{Key: "isMaster", Value: 1}}).Decode(&hello); err != nil {
+		return nil, err
+	}
+	d := &deployment{
+		input: in, client: client, identity: identity{Name: hello.SetName}, now: clusterTimeOf(hello.OperationTime), wall: hello.LocalTime,
+		standalone: hello.SetName == "" && hello.Msg != "isdbgrid" && !hello.IsReplicaSet,
+	}
+	switch {
+	case d.standalone && in.Follow:
+		return nil, errStandalone
+	case d.standalone:
+		d.now = clusterTime(d.wall.Unix() << 32)
+	case d.now == 0:
+		return nil, errors.New("the replica set has no primary yet; if it is new, run rs.initiate()")
+	}
+	return d, nil
+}
+
+// identify adds the replica set's id, which outlasts its hosts and differs between sets of one name. This is the
+// one way to get it with no privilege, and a server that does not know it leaves just the name.
+func (d *deployment) identify(ctx context.Context) error {
+	var reply struct {
+		Data struct {
+			ID bson.ObjectID `bson:"replicaSetId"`
+		} `bson:"$replData"`
+	}
+	err := d.client.Database("admin").RunCommand(ctx, bson.D{{Key: "ping", Value: 1}, {Key: "$replData", Value: 1}}).Decode(&reply)
+	if d.identity.ID = reply.Data.ID; mongo.IsNetworkError(err) || mongo.IsTimeout(err) {
+		return err
+	}
+	return nil
+}
+
+func (d *deployment) collection(namespace string) *mongo.Collection {
+	database, name, _ := strings.Cut(namespace, ".")
+	return d.client.Database(database).Collection(name, options.Collection().SetReadConcern(readconcern.Majority()))
+}
+
+// after runs queries that see every change up to a time, on whichever member serves them.
+func (d *deployment) after(ctx context.Context, t clusterTime, query func(context.Context) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer time.AfterFunc(queryLimit, func() { cancel(fmt.Errorf("a query got no answer within %s", queryLimit)) }).Stop()
+	err := d.client.UseSessionWithOptions(ctx, options.Session().SetCausalConsistency(!d.standalone), func(ctx context.Context) error {
+		if !d.standalone {
+			if err := mongo.SessionFromContext(ctx).AdvanceOperationTime(t.timestamp()); err != nil {
+				return err
+			}
+		}
+		return query(ctx)
+	})
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// list returns the selected collections that exist.
+func (d *deployment) list(ctx context.Context) (namespaces []string, err error) {
+	databases := d.selection.databases()
+	if databases == nil {
+		if databases, err = d.client.ListDatabaseNames(ctx, bson.D{}); err != nil {
+			return nil, err
+		}
+	}
+	for _, database := range databases {
+		var found []struct{ Name, Type string }
+		cursor, err := d.client.Database(database).ListCollections(ctx, bson.D{}, options.ListCollections().SetNameOnly(true).SetAuthorizedCollections(true))
+		if err == nil {
+			err = cursor.All(ctx, &found)
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, c := range found {
+			switch namespace := database + "." + c.Name; {
+			case !d.selection.matches(namespace):
+			case c.Type == "collection":
+				namespaces = append(namespaces, namespace)
+			case d.selection.names(namespace):
+				return nil, sdk.Fatalf("%s is of the type %q, whose changes MongoDB does not report; name an ordinary collection, such as the one behind a view", namespace, c.Type)
+			default:
+				d.log.Info("left out, since it is no ordinary collection", "namespace", namespace, "type", c.Type)
+			}
+		}
+	}
+	return namespaces, nil
+}
+
+// probe tries each kind of request that a read makes.
+func (d *deployment) probe(ctx context.Context) error {
+	namespaces, err := d.list(ctx)
+	if err == nil && d.Follow {
+		err = d.canStreamFrom(ctx, d.now+1)
+	}
+	for _, namespace := range append(d.selection.namespaces(), namespaces[:min(len(namespaces), 1)]...) {
+		if err == nil {
+			if err = d.collection(namespace).FindOne(ctx, bson.D{{Key: "_id", Value: nil}}).Err(); errors.Is(err, mongo.ErrNoDocuments) {
+				err = nil
+			}
+		}
+	}
+	return err
+}
+
+var errStandalone = sdk.Fatalf("the server is standalone, and changes can only be followed on a replica set; " +
+	"start mongod with --replSet and run rs.initiate() (one member is enough), or set follow: false to just copy")
+
+const startOver = "run director state reset --input NAME to copy afresh, and first empty the targets if they must lose what was deleted meanwhile"
+
+// explain gives a remedy to the errors that trying again cannot cure.
+func (in *input) explain(err error) error {
+	switch {
+	case mongoconn.SignInRefused(err):
+		return sdk.Fatalf("MongoDB refused the sign-in; check username, password, and authSource in uri (%w)", err)
+	case mongoconn.HasCode(err, codeUnauthorized):
+		return sdk.Fatalf("the user may not read what namespaces names; sign in as one who may, or grant it: %s (%.200s)", in.grant(), err)
+	case mongoconn.HasCode(err, codeNeedsReplicaSet):
+		return errStandalone
+	case mongoconn.HasCode(err, codeOnView):
+		return sdk.Fatalf("a namespace is a view or a time series, whose changes MongoDB does not report; name an ordinary collection (%w)", err)
+	case mongoconn.HasCode(err, codeHistoryLost, codeStreamFatal):
+		return sdk.Fatalf("the oplog no longer holds the changes from where this input must read, so some are lost to it; %s. A larger oplog prevents this (%w)", startOver, err)
+	}
+	return err
+}
+
+// grant returns the shell command for the least role that serves the stream. Only a deployment's stream spans databases.
+func (in *input) grant() string {
+	role := `{role: "readAnyDatabase", db: "admin"}`
+	if databases := in.selection.databases(); len(databases) == 1 {
+		role = `{role: "read", db: ` + strconv.Quote(databases[0]) + "}"
+	}
+	user := "USER"
+	if in.Username != "" {
+		user = in.Username
+	}
+	return fmt.Sprintf("db.grantRolesToUser(%q, [%s])", user, role)
+}

@@ -1,0 +1,143 @@
+package mongodb
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/datastream-director/datastream/plugins/sdk"
+)
+
+// reader is one call of Read. It copies while it follows, by one rule: what is read at or after stream position P
+// is sent with version P, before any event after P. So a copy never brings back what a later event has removed.
+type reader struct {
+	*deployment
+	start *sdk.Start
+	emit  sdk.Emit
+
+	// gate holds the rule. A copy has it shared from before it reads a page until it has sent it, and the
+	// stream has it alone to send events and move position.
+	gate     sync.RWMutex
+	position clusterTime
+
+	copier *copier
+	twins  *twins
+}
+
+func newReader(d *deployment, start *sdk.Start, emit sdk.Emit) *reader {
+	r := &reader{deployment: d, start: start, emit: emit, twins: newTwins(d, start.Positions)}
+	r.copier = newCopier(r)
+	return r
+}
+
+func (r *reader) run(ctx context.Context) error {
+	changes := positions{}
+	from, err := r.resume(ctx, changes)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	var f *follower
+	if r.Follow { // a stream that cannot be had must fail the read before anything is stored
+		if f, err = r.openFollower(ctx, *from); err != nil {
+			return err
+		}
+		defer f.close()
+	}
+	if err := r.emit(sdk.Batch{Positions: changes, Progress: r.copier.progress(), RoundDone: r.copier.idle()}); err != nil {
+		return err
+	}
+	copying, stopCopying := context.WithCancel(ctx)
+	defer stopCopying()
+	for range r.CopyConcurrency {
+		group.Go(func() error { return r.copier.work(copying, f == nil) })
+	}
+	if f != nil {
+		group.Go(func() error {
+			defer stopCopying()
+			return f.follow(ctx)
+		})
+	}
+	return group.Wait()
+}
+
+// resume compares the stored positions with the settings, and plans the copies that are due. It returns where the
+// stream starts, if there is to be one.
+func (r *reader) resume(ctx context.Context, changes positions) (from *bookmark, err error) {
+	before, err := get[watch](r.start.Positions, watchKey)
+	if err == nil {
+		from, err = get[bookmark](r.start.Positions, streamKey)
+	}
+	if err == nil {
+		err = r.identify(ctx)
+	}
+	if err == nil {
+		err = r.copier.restore(changes)
+	}
+	if err != nil {
+		return nil, err
+	}
+	foreign := before != nil && before.Source.differs(r.identity)
+	if foreign && from != nil {
+		return nil, sdk.Fatalf("uri leads to another deployment than the one that the stored position is from; restore uri, or %s", startOver)
+	}
+	now := watch{Source: r.identity, Namespaces: r.Namespaces, Exclude: r.Exclude, Round: int64(r.start.CopyRound)}
+	put(changes, watchKey, now)
+	edited := before != nil && (!slices.Equal(before.Namespaces, now.Namespaces) || !slices.Equal(before.Exclude, now.Exclude))
+	afresh := before == nil || foreign || r.Follow && from == nil || !r.Follow && r.copier.idle()
+	newRound := before == nil || before.Round != now.Round
+
+	if r.position = r.now; r.Follow {
+		if from == nil {
+			if from, err = r.firstBookmark(ctx); err != nil {
+				return nil, err
+			}
+		} else if edited {
+			from.Token = nil // it may be of an event that the new stream does not have
+		}
+		put(changes, streamKey, from)
+		// The stream has sent what is before a bookmark's time, and perhaps some of what is at it.
+		if r.position = min(from.Time, r.now); from.Token == nil && !edited {
+			r.position = min(from.Time-1, r.now)
+		}
+	}
+	if !afresh && !edited && !newRound {
+		return from, nil
+	}
+	namespaces, err := r.list(ctx)
+	if err != nil {
+		return nil, err
+	}
+	watched := r.selection
+	if edited {
+		watched, _ = newSelection(before.Namespaces, before.Exclude)
+	}
+	for _, namespace := range namespaces {
+		requested := newRound && (r.Copy || r.start.CopyForced) && (len(r.start.CopyNamespaces) == 0 || slices.Contains(r.start.CopyNamespaces, namespace))
+		forAll := r.Copy && (afresh || !watched.matches(namespace))
+		if (forAll || requested) && err == nil {
+			err = r.copier.plan(ctx, task{Namespace: namespace, Requested: !forAll, Repeated: before != nil || r.start.CopyRound > 0}, changes)
+		}
+	}
+	if afresh && len(namespaces) == 0 {
+		r.log.Warn("namespaces matches no collection yet; check its spelling, in which case counts")
+	}
+	return from, err
+}
+
+func (r *reader) firstBookmark(ctx context.Context) (*bookmark, error) {
+	next := r.now + 1
+	switch at := r.startAt.time; {
+	case r.startAt.earliest:
+		at, err := r.earliest(ctx)
+		return &bookmark{Time: at}, err
+	case at.wall().After(r.wall.Add(time.Minute)):
+		return nil, sdk.Fatalf("start_at is %s, which is still to come, so changes until then would be lost; name a time in the past", at.wall().Format(time.RFC3339))
+	case at != 0 && (at < next || !r.Copy):
+		return &bookmark{Time: at}, nil
+	}
+	return &bookmark{Time: next}, nil
+}
