@@ -36,6 +36,7 @@ type Process struct {
 	pb.PluginClient
 	pb.InputClient
 	pb.TargetClient
+	pb.ProcessorClient
 
 	client   *plugin.Client
 	cmd      *exec.Cmd
@@ -79,6 +80,7 @@ func Start(ctx context.Context, exe Executable, log *slog.Logger) (*Process, err
 		return nil, fmt.Errorf("start %s: %w%s", exe.Path, explainStart(err), p.output.lastWords())
 	}
 	p.PluginClient, p.InputClient, p.TargetClient = pb.NewPluginClient(conn), pb.NewInputClient(conn), pb.NewTargetClient(conn)
+	p.ProcessorClient = pb.NewProcessorClient(conn)
 	go p.watch(conn)
 	return p, nil
 }

@@ -165,7 +165,7 @@ func (*DescribeRequest) Descriptor() ([]byte, []int) {
 
 type Description struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"` // input or target
+	Kind          string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"` // input, target or processor
 	Type          string                 `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
 	Version       string                 `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
 	Summary       string                 `protobuf:"bytes,4,opt,name=summary,proto3" json:"summary,omitempty"`
@@ -1652,10 +1652,65 @@ func (x *WriteResponse) GetCounts() map[string]uint64 {
 	return nil
 }
 
+type ProcessResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// One record for each one sent, in order, of which director reads only the format and the body. An empty body
+	// drops the record.
+	Batch *Batch `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	// A rejected failure is the step's error for that record. Any other has the call repeated.
+	Failures      []*Failure `protobuf:"bytes,2,rep,name=failures,proto3" json:"failures,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProcessResponse) Reset() {
+	*x = ProcessResponse{}
+	mi := &file_plugin_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProcessResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProcessResponse) ProtoMessage() {}
+
+func (x *ProcessResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProcessResponse.ProtoReflect.Descriptor instead.
+func (*ProcessResponse) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ProcessResponse) GetBatch() *Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *ProcessResponse) GetFailures() []*Failure {
+	if x != nil {
+		return x.Failures
+	}
+	return nil
+}
+
 type Failure struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Index uint32                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
-	// The target will never take this record. Otherwise it is sent again.
+	// The plugin will never take this record. Otherwise it is sent again.
 	Rejected      bool   `protobuf:"varint,2,opt,name=rejected,proto3" json:"rejected,omitempty"`
 	Reason        string `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1664,7 +1719,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1676,7 +1731,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1689,7 +1744,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{21}
+	return file_plugin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Failure) GetIndex() uint32 {
@@ -1722,7 +1777,7 @@ type ScanRequest struct {
 
 func (x *ScanRequest) Reset() {
 	*x = ScanRequest{}
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1734,7 +1789,7 @@ func (x *ScanRequest) String() string {
 func (*ScanRequest) ProtoMessage() {}
 
 func (x *ScanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1747,7 +1802,7 @@ func (x *ScanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanRequest.ProtoReflect.Descriptor instead.
 func (*ScanRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{22}
+	return file_plugin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ScanRequest) GetContainer() string {
@@ -1766,7 +1821,7 @@ type ScanResponse struct {
 
 func (x *ScanResponse) Reset() {
 	*x = ScanResponse{}
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1778,7 +1833,7 @@ func (x *ScanResponse) String() string {
 func (*ScanResponse) ProtoMessage() {}
 
 func (x *ScanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1791,7 +1846,7 @@ func (x *ScanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanResponse.ProtoReflect.Descriptor instead.
 func (*ScanResponse) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{23}
+	return file_plugin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ScanResponse) GetBatch() *Batch {
@@ -1952,7 +2007,10 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06counts\x18\x02 \x03(\v2-.director.plugin.v1.WriteResponse.CountsEntryR\x06counts\x1a9\n" +
 	"\vCountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"S\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"{\n" +
+	"\x0fProcessResponse\x12/\n" +
+	"\x05batch\x18\x01 \x01(\v2\x19.director.plugin.v1.BatchR\x05batch\x127\n" +
+	"\bfailures\x18\x02 \x03(\v2\x1b.director.plugin.v1.FailureR\bfailures\"S\n" +
 	"\aFailure\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x1a\n" +
 	"\brejected\x18\x02 \x01(\bR\brejected\x12\x16\n" +
@@ -1969,7 +2027,9 @@ const file_plugin_proto_rawDesc = "" +
 	"\x04Read\x12\x1f.director.plugin.v1.ReadRequest\x1a .director.plugin.v1.ReadResponse(\x010\x012\x9c\x01\n" +
 	"\x06Target\x12E\n" +
 	"\x05Write\x12\x19.director.plugin.v1.Batch\x1a!.director.plugin.v1.WriteResponse\x12K\n" +
-	"\x04Scan\x12\x1f.director.plugin.v1.ScanRequest\x1a .director.plugin.v1.ScanResponse0\x01B<Z:github.com/datastream-director/datastream/plugins/proto;pbb\x06proto3"
+	"\x04Scan\x12\x1f.director.plugin.v1.ScanRequest\x1a .director.plugin.v1.ScanResponse0\x012V\n" +
+	"\tProcessor\x12I\n" +
+	"\aProcess\x12\x19.director.plugin.v1.Batch\x1a#.director.plugin.v1.ProcessResponseB<Z:github.com/datastream-director/datastream/plugins/proto;pbb\x06proto3"
 
 var (
 	file_plugin_proto_rawDescOnce sync.Once
@@ -1984,7 +2044,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_plugin_proto_goTypes = []any{
 	(TargetTraits_Keeps)(0),   // 0: director.plugin.v1.TargetTraits.Keeps
 	(Name_OnMissing)(0),       // 1: director.plugin.v1.Name.OnMissing
@@ -2009,12 +2069,13 @@ var file_plugin_proto_goTypes = []any{
 	(*Names)(nil),             // 20: director.plugin.v1.Names
 	(*Extra)(nil),             // 21: director.plugin.v1.Extra
 	(*WriteResponse)(nil),     // 22: director.plugin.v1.WriteResponse
-	(*Failure)(nil),           // 23: director.plugin.v1.Failure
-	(*ScanRequest)(nil),       // 24: director.plugin.v1.ScanRequest
-	(*ScanResponse)(nil),      // 25: director.plugin.v1.ScanResponse
-	nil,                       // 26: director.plugin.v1.Start.PositionsEntry
-	nil,                       // 27: director.plugin.v1.ReadResponse.PositionsEntry
-	nil,                       // 28: director.plugin.v1.WriteResponse.CountsEntry
+	(*ProcessResponse)(nil),   // 23: director.plugin.v1.ProcessResponse
+	(*Failure)(nil),           // 24: director.plugin.v1.Failure
+	(*ScanRequest)(nil),       // 25: director.plugin.v1.ScanRequest
+	(*ScanResponse)(nil),      // 26: director.plugin.v1.ScanResponse
+	nil,                       // 27: director.plugin.v1.Start.PositionsEntry
+	nil,                       // 28: director.plugin.v1.ReadResponse.PositionsEntry
+	nil,                       // 29: director.plugin.v1.WriteResponse.CountsEntry
 }
 var file_plugin_proto_depIdxs = []int32{
 	6,  // 0: director.plugin.v1.ConfigureResponse.problems:type_name -> director.plugin.v1.Problem
@@ -2028,9 +2089,9 @@ var file_plugin_proto_depIdxs = []int32{
 	1,  // 8: director.plugin.v1.Name.on_missing:type_name -> director.plugin.v1.Name.OnMissing
 	14, // 9: director.plugin.v1.ReadRequest.start:type_name -> director.plugin.v1.Start
 	15, // 10: director.plugin.v1.ReadRequest.stop:type_name -> director.plugin.v1.Stop
-	26, // 11: director.plugin.v1.Start.positions:type_name -> director.plugin.v1.Start.PositionsEntry
+	27, // 11: director.plugin.v1.Start.positions:type_name -> director.plugin.v1.Start.PositionsEntry
 	18, // 12: director.plugin.v1.ReadResponse.batch:type_name -> director.plugin.v1.Batch
-	27, // 13: director.plugin.v1.ReadResponse.positions:type_name -> director.plugin.v1.ReadResponse.PositionsEntry
+	28, // 13: director.plugin.v1.ReadResponse.positions:type_name -> director.plugin.v1.ReadResponse.PositionsEntry
 	17, // 14: director.plugin.v1.ReadResponse.progress:type_name -> director.plugin.v1.Progress
 	20, // 15: director.plugin.v1.Batch.namespaces:type_name -> director.plugin.v1.Names
 	19, // 16: director.plugin.v1.Batch.keys:type_name -> director.plugin.v1.Column
@@ -2040,26 +2101,30 @@ var file_plugin_proto_depIdxs = []int32{
 	20, // 20: director.plugin.v1.Batch.containers:type_name -> director.plugin.v1.Names
 	19, // 21: director.plugin.v1.Batch.ids:type_name -> director.plugin.v1.Column
 	19, // 22: director.plugin.v1.Batch.routings:type_name -> director.plugin.v1.Column
-	23, // 23: director.plugin.v1.WriteResponse.failures:type_name -> director.plugin.v1.Failure
-	28, // 24: director.plugin.v1.WriteResponse.counts:type_name -> director.plugin.v1.WriteResponse.CountsEntry
-	18, // 25: director.plugin.v1.ScanResponse.batch:type_name -> director.plugin.v1.Batch
-	2,  // 26: director.plugin.v1.Plugin.Describe:input_type -> director.plugin.v1.DescribeRequest
-	4,  // 27: director.plugin.v1.Plugin.Configure:input_type -> director.plugin.v1.ConfigureRequest
-	11, // 28: director.plugin.v1.Plugin.Check:input_type -> director.plugin.v1.CheckRequest
-	13, // 29: director.plugin.v1.Input.Read:input_type -> director.plugin.v1.ReadRequest
-	18, // 30: director.plugin.v1.Target.Write:input_type -> director.plugin.v1.Batch
-	24, // 31: director.plugin.v1.Target.Scan:input_type -> director.plugin.v1.ScanRequest
-	3,  // 32: director.plugin.v1.Plugin.Describe:output_type -> director.plugin.v1.Description
-	5,  // 33: director.plugin.v1.Plugin.Configure:output_type -> director.plugin.v1.ConfigureResponse
-	12, // 34: director.plugin.v1.Plugin.Check:output_type -> director.plugin.v1.CheckResponse
-	16, // 35: director.plugin.v1.Input.Read:output_type -> director.plugin.v1.ReadResponse
-	22, // 36: director.plugin.v1.Target.Write:output_type -> director.plugin.v1.WriteResponse
-	25, // 37: director.plugin.v1.Target.Scan:output_type -> director.plugin.v1.ScanResponse
-	32, // [32:38] is the sub-list for method output_type
-	26, // [26:32] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	24, // 23: director.plugin.v1.WriteResponse.failures:type_name -> director.plugin.v1.Failure
+	29, // 24: director.plugin.v1.WriteResponse.counts:type_name -> director.plugin.v1.WriteResponse.CountsEntry
+	18, // 25: director.plugin.v1.ProcessResponse.batch:type_name -> director.plugin.v1.Batch
+	24, // 26: director.plugin.v1.ProcessResponse.failures:type_name -> director.plugin.v1.Failure
+	18, // 27: director.plugin.v1.ScanResponse.batch:type_name -> director.plugin.v1.Batch
+	2,  // 28: director.plugin.v1.Plugin.Describe:input_type -> director.plugin.v1.DescribeRequest
+	4,  // 29: director.plugin.v1.Plugin.Configure:input_type -> director.plugin.v1.ConfigureRequest
+	11, // 30: director.plugin.v1.Plugin.Check:input_type -> director.plugin.v1.CheckRequest
+	13, // 31: director.plugin.v1.Input.Read:input_type -> director.plugin.v1.ReadRequest
+	18, // 32: director.plugin.v1.Target.Write:input_type -> director.plugin.v1.Batch
+	25, // 33: director.plugin.v1.Target.Scan:input_type -> director.plugin.v1.ScanRequest
+	18, // 34: director.plugin.v1.Processor.Process:input_type -> director.plugin.v1.Batch
+	3,  // 35: director.plugin.v1.Plugin.Describe:output_type -> director.plugin.v1.Description
+	5,  // 36: director.plugin.v1.Plugin.Configure:output_type -> director.plugin.v1.ConfigureResponse
+	12, // 37: director.plugin.v1.Plugin.Check:output_type -> director.plugin.v1.CheckResponse
+	16, // 38: director.plugin.v1.Input.Read:output_type -> director.plugin.v1.ReadResponse
+	22, // 39: director.plugin.v1.Target.Write:output_type -> director.plugin.v1.WriteResponse
+	26, // 40: director.plugin.v1.Target.Scan:output_type -> director.plugin.v1.ScanResponse
+	23, // 41: director.plugin.v1.Processor.Process:output_type -> director.plugin.v1.ProcessResponse
+	35, // [35:42] is the sub-list for method output_type
+	28, // [28:35] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }
@@ -2078,9 +2143,9 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
-			NumServices:   3,
+			NumServices:   4,
 		},
 		GoTypes:           file_plugin_proto_goTypes,
 		DependencyIndexes: file_plugin_proto_depIdxs,

@@ -13,9 +13,13 @@ import (
 
 // The kinds of plugin.
 const (
-	KindInput  = "input"
-	KindTarget = "target"
+	KindInput     = "input"
+	KindTarget    = "target"
+	KindProcessor = "processor"
 )
+
+// Kinds returns the kinds of plugin.
+func Kinds() []string { return []string{KindInput, KindTarget, KindProcessor} }
 
 // The descriptors that director passes to a plugin's process.
 const (

@@ -1,5 +1,5 @@
 // Package sdk is all that a director plugin needs. A plugin declares its settings as a struct (see package
-// settings), implements Input or Target, and calls Serve from main.
+// settings), implements Input, Target or Processor, and calls Serve from main.
 //
 // director does the batching, ordering, retries, positions, dead letters and schedules. One process serves one
 // configured component, and may be killed at any moment.
@@ -19,7 +19,7 @@ import (
 	"github.com/datastream-director/datastream/plugins/settings"
 )
 
-// Plugin is a type of input or target.
+// Plugin is a type of input, target or processor.
 type Plugin struct {
 	Kind, Type string
 	// Summary says in a sentence what the plugin does.
@@ -30,11 +30,12 @@ type Plugin struct {
 	configure func(data []byte, env *Env) (component, settings.Problems)
 }
 
-// component is a configured input or target. Exactly one of its first two fields is set.
+// component is a configured input, target or processor. Exactly one of its first three fields is set.
 type component struct {
-	input  Input
-	target Target
-	env    *Env
+	input     Input
+	target    Target
+	processor Processor
+	env       *Env
 }
 
 // NewInput declares an input with the settings S. Configure checks them and returns every problem. It also
@@ -54,6 +55,14 @@ func NewTarget[S any](typeName, summary string, configure func(S, *Env) (Target,
 	})
 }
 
+// NewProcessor declares a processor with the settings S. Configure is as for NewInput.
+func NewProcessor[S any](typeName, summary string, configure func(S, *Env) (Processor, settings.Problems)) Plugin {
+	return newPlugin(pb.KindProcessor, typeName, summary, func(s S, env *Env) (component, settings.Problems) {
+		processor, problems := configure(s, env)
+		return component{processor: processor, env: env}, problems
+	})
+}
+
 func newPlugin[S any](kind, typeName, summary string, configure func(S, *Env) (component, settings.Problems)) Plugin {
 	return Plugin{
 		Kind: kind, Type: typeName, Summary: summary, Schema: settings.SchemaOf[S],
@@ -67,7 +76,7 @@ func newPlugin[S any](kind, typeName, summary string, configure func(S, *Env) (c
 	}
 }
 
-// Checker is an input or target that can tell whether it could work now. director asks at the start and every few
+// Checker is a component that can tell whether it could work now. director asks at the start and every few
 // seconds, also during other calls, and reports the answer at /readyz.
 type Checker interface {
 	Check(ctx context.Context) error

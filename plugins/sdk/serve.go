@@ -51,6 +51,7 @@ type server struct {
 	pb.UnimplementedPluginServer
 	pb.UnimplementedInputServer
 	pb.UnimplementedTargetServer
+	pb.UnimplementedProcessorServer
 
 	plugin    Plugin
 	log       *slog.Logger
@@ -62,10 +63,13 @@ type server struct {
 
 func (s *server) register(g *grpc.Server) {
 	pb.RegisterPluginServer(g, s)
-	if s.plugin.Kind == pb.KindInput {
+	switch s.plugin.Kind {
+	case pb.KindInput:
 		pb.RegisterInputServer(g, s)
-	} else {
+	case pb.KindTarget:
 		pb.RegisterTargetServer(g, s)
+	case pb.KindProcessor:
+		pb.RegisterProcessorServer(g, s)
 	}
 }
 
@@ -112,6 +116,9 @@ func (s *server) Check(ctx context.Context, _ *pb.CheckRequest) (*pb.CheckRespon
 	checker, ok := c.input.(Checker)
 	if !ok {
 		checker, ok = c.target.(Checker)
+	}
+	if !ok {
+		checker, ok = c.processor.(Checker)
 	}
 	if ok {
 		err = checker.Check(ctx)
