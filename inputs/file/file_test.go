@@ -106,9 +106,10 @@ func TestTextEdgesGiveTheCleanResult(t *testing.T) {
 
 func TestBadLinesAreNamedAndDelayNoOther(t *testing.T) {
 	r := newRig(t, "a", "")
-	r.put("a", strings.Join([]string{one, "", `{"n":`, "[1]", "12", one + two, "{\"t\":\"\xe9\"}", one + "\r" + two, strings.Repeat("[", 1<<20), three}, "\n"))
+	r.put("a", strings.Join([]string{one, "", `{"n":`, "[1]", "12", one + two, "{\"t\":\"\xe9\"}", one + "\r" + two, strings.Repeat("[", 1<<20), `{"n":-Infinity}`, "# note", three}, "\n"))
 	r.expect(one, "a:3: the line is not JSON", "a:4: the line is a JSON array", "a:5: the line is a single JSON value", "a:6: the line is not JSON",
-		"a:7: the line is not UTF-8 text", "a:8: the lines end with a carriage return alone", "a:9: the line is not JSON", three)
+		"a:7: the line is not UTF-8 text", "a:8: the lines end with a carriage return alone", "a:9: the line is not JSON",
+		"a:10: the line holds NaN or Infinity, which JSON lacks", "a:11: the line is a comment, which JSON lacks", three)
 }
 
 func TestTheLimitOnALineIsExact(t *testing.T) {

@@ -42,17 +42,29 @@ func faultOf(line []byte) string {
 	case !utf8.Valid(line):
 		return "the line is not UTF-8 text; save the file as UTF-8"
 	case !isJSON(line):
-		if bytes.Contains(line, []byte("}\r{")) {
-			return "the lines end with a carriage return alone; save the file with LF or CRLF line ends"
-		}
-		err := json.Unmarshal(line, new(json.RawMessage))
-		return fmt.Sprintf("the line is not JSON (%v); put one whole object on each line, as jq -c does", err)
+		return syntaxFault(line)
 	case line[0] == '[':
 		return "the line is a JSON array; put one object on each line, as jq -c '.[]' does"
 	case line[0] != '{':
 		return "the line is a single JSON value; put one object on each line"
 	}
 	return ""
+}
+
+func syntaxFault(line []byte) string {
+	syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(line, new(json.RawMessage)))
+	if !ok {
+		return "the line is not JSON; put one whole object on each line"
+	}
+	switch rest := line[max(syntax.Offset-1, 0):]; {
+	case bytes.HasPrefix(rest, []byte("NaN")), bytes.HasPrefix(rest, []byte("Infinity")):
+		return "the line holds NaN or Infinity, which JSON lacks; have its writer put null there"
+	case bytes.Contains(line, []byte("}\r{")):
+		return "the lines end with a carriage return alone; save the file with LF or CRLF line ends"
+	case line[0] == '#', line[0] == '/':
+		return "the line is a comment, which JSON lacks; remove it"
+	}
+	return fmt.Sprintf("the line is not JSON (%v, at byte %d); correct it, and keep each object whole on one line", syntax, syntax.Offset)
 }
 
 // isJSON leaves what might be nested very deeply to the standard library, which is slower but bounds its depth.
