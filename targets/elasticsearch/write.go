@@ -3,12 +3,8 @@ package elasticsearch
 import (
 	"bytes"
 	"context"
-	"encoding/hex"
 	"errors"
 	"slices"
-	"unicode/utf8"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/datastream-director/datastream/plugins/rawbson"
 	"github.com/datastream-director/datastream/plugins/record"
@@ -144,7 +140,7 @@ func (b *batch) plan() {
 		if i == 0 || r.Container != b.records[i-1].Container {
 			u = b.containers[r.Container]
 		}
-		op := operation{record: i, action: actionIndex, index: r.Container, id: usableID(r.ID), routing: r.Routing, version: max(r.Version, 0)}
+		op := operation{record: i, action: actionIndex, index: r.Container, id: r.ID, routing: r.Routing, version: max(r.Version, 0)}
 		switch {
 		case b.Mode == modeHistory:
 			op.action, op.id, op.version = actionCreate, changeID(r), 0
@@ -163,16 +159,6 @@ func (b *batch) plan() {
 		}
 		b.operations = append(b.operations, op)
 	}
-}
-
-// usableID hashes an id that is not UTF-8. Replacing its bad bytes could make it another's, or too long, and one
-// bad id fails a whole request.
-func usableID(id []byte) []byte {
-	if len(id) > 0 && len(id) <= maxIDBytes && utf8.Valid(id) {
-		return id
-	}
-	sum := xxh3.Hash128(id).Bytes()
-	return hex.AppendEncode(nil, sum[:])
 }
 
 func (b *batch) aliasMoved(ctx context.Context) (moved bool, err error) {

@@ -39,15 +39,6 @@ index{"_index":"orders","_id":"e"}{"n":2}
 delete{"_index":"orders","_id":"d","version":9,"version_type":"external_gte"}`)
 }
 
-func TestIDsThatAreNotTextStayApart(t *testing.T) {
-	server := new(fakeServer)
-	write(t, connect(t, server, ""), change("a\xff", 1, "{}"), change("a\xfe", 1, "{}"), change("a\xff", 2, ""))
-	first, second, deleted := server.items[0].id(), server.items[1].id(), server.items[2].id()
-	if first == second || first != deleted {
-		t.Errorf("got the ids %q, %q and %q", first, second, deleted)
-	}
-}
-
 func TestReservedNamesAreRenamed(t *testing.T) {
 	server := new(fakeServer)
 	to := connect(t, server, "")
