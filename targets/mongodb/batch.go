@@ -2,9 +2,11 @@ package mongodb
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/datastream-director/datastream/plugins/rawbson"
+	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/sdk"
 )
 
@@ -108,10 +110,17 @@ type batch struct {
 	converted []byte // the record at hand, if it came as JSON
 }
 
-func (b *batch) reset(records int) {
+func (b *batch) reset(records []record.Record) {
+	// Each step of gradual growth would stay in memory, held by the documents built in it.
+	size := 0
+	for i := range records {
+		if r := &records[i]; r.Format == record.JSON {
+			size += len(r.Body) + len(r.Body)/8 + len(r.Key)
+		}
+	}
 	clear(b.writes)
-	b.writes = append(b.writes[:0], make([]write, records)...)
-	b.groups, b.byName, b.documents = nil, map[string]*group{}, b.documents[:0]
+	b.writes = append(b.writes[:0], make([]write, len(records))...)
+	b.groups, b.byName, b.documents = nil, map[string]*group{}, slices.Grow(b.documents[:0], size)
 }
 
 func (b *batch) groupFor(container string) *group {

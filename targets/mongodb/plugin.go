@@ -70,7 +70,8 @@ func (t *target) Traits() *sdk.TargetTraits {
 	}
 	if isTemplate(s.Database) || isTemplate(s.Collection) {
 		// The server pays for each collection in a batch, so each should get more than a few records.
-		traits.BatchSize = 20_000
+		// Fewer lanes keep the memory for such batches in bounds.
+		traits.BatchSize, traits.Concurrency = 20_000, 2
 	}
 	return traits
 }

@@ -46,7 +46,7 @@ func (t *target) Write(ctx context.Context, records []record.Record) ([]sdk.Fail
 
 // prepare encodes the records and sorts them by collection.
 func (t *target) prepare(b *batch, records []record.Record) {
-	b.reset(len(records))
+	b.reset(records)
 	var g *group
 	var container string
 	for i := range records {

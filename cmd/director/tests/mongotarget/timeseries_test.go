@@ -135,7 +135,7 @@ func TestAWriteThatOutlivesItsDirectorLeavesNoCopies(t *testing.T) {
 		var reply struct {
 			Running []bson.Raw `bson:"inprog"`
 		}
-		e2e.Check(t, server.Client.Database("admin").RunCommand(t.Context(), parse(t, `{"currentOp":1,"command.insert":"c"}`)).Decode(&reply))
+		e2e.Check(t, server.Client.Database("admin").RunCommand(t.Context(), parse(t, `{"currentOp":1,"command.comment":"director target out"}`)).Decode(&reply))
 		if len(reply.Running) > 0 {
 			return fmt.Errorf("still running: %v", reply.Running)
 		}
