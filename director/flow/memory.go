@@ -3,7 +3,6 @@ package flow
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -87,23 +86,26 @@ func (m *memory) reconcile(ctx context.Context, s *shipment) error {
 		if at, ok := m.unstored[hash]; ok {
 			earlier = m.changes[at].Value
 		}
+		var gone []place
+		var err error
 		if len(earlier) > 0 && !bytes.Equal(earlier, places) {
-			kept, gone, err := m.compare(ctx, s.link, hash.Lo, earlier, records, s.held[last.heldEnd:d.heldEnd])
-			if err != nil {
-				return err
-			}
+			var kept []byte
+			kept, gone, err = compare(earlier, records, s.held[last.heldEnd:d.heldEnd])
 			places = append(places, kept...)
-			for _, p := range gone {
-				r := removal{removalOf(source), last.recordsEnd, d.origin}
-				r.Key, r.Address, r.Version = p.key, p.Address, m.version
-				removals = append(removals, r)
-			}
+		}
+		if s.link.Contested && err == nil {
+			gone, err = m.contest(ctx, s.link, hash.Lo, records, gone)
+		}
+		if err != nil {
+			return err
+		}
+		for _, p := range gone {
+			r := removal{removalOf(source), last.recordsEnd, d.origin}
+			r.Key, r.Address, r.Version = p.key, p.Address, m.version
+			removals = append(removals, r)
 		}
 		if !bytes.Equal(earlier, places) {
 			m.set(hash, keys[i], places)
-		}
-		if s.link.Contested {
-			m.own(s.link, hash.Lo, records)
 		}
 		last = d
 	}
@@ -137,63 +139,6 @@ func (m *memory) keep(extended []byte) []byte {
 func (m *memory) set(hash xxh3.Uint128, key, value []byte) {
 	m.unstored[hash] = len(m.changes)
 	m.changes.Set(key, value)
-}
-
-// compare sorts a document's earlier places into those that held routes keep, encoded, and those to be removed.
-func (m *memory) compare(ctx context.Context, l *link, document uint64, earlier []byte, records []record.Record, held []routeID) (kept []byte, gone []place, err error) {
-	places, err := parsePlaces(bytes.Clone(earlier))
-	settled := make(map[string]bool, len(records))
-	for i := range records {
-		settled[string(appendAddress(nil, &records[i].Address))] = true
-	}
-	written := len(settled) > 0
-	var left []place
-	for _, p := range places {
-		if !slices.Contains(held, p.route) {
-			left = append(left, p)
-		} else if address := string(appendAddress(nil, &p.Address)); !written || !settled[address] {
-			kept, settled[address] = p.appendTo(kept), true
-		}
-	}
-	for _, p := range left {
-		address := string(appendAddress(nil, &p.Address))
-		ours := !settled[address]
-		if settled[address] = true; ours && l.Contested && err == nil {
-			ours, err = m.disown(ctx, l, document, &p.Address)
-		}
-		if ours {
-			gone = append(gone, p)
-		}
-	}
-	return kept, gone, err
-}
-
-// own notes a document as the last writer of its addresses.
-func (m *memory) own(l *link, document uint64, records []record.Record) {
-	for i := range records {
-		key := m.ownerKey(l, &records[i].Address)
-		m.set(xxh3.Hash128(key), key, m.keep(binary.BigEndian.AppendUint64(m.arena, document)))
-	}
-}
-
-// disown gives up an address, and reports false if another document has written there since.
-func (m *memory) disown(ctx context.Context, l *link, document uint64, a *record.Address) (bool, error) {
-	key := m.ownerKey(l, a)
-	hash := xxh3.Hash128(key)
-	owner, err := state.GetValue(ctx, m.store, key)
-	if at, ok := m.unstored[hash]; ok {
-		owner = m.changes[at].Value
-	}
-	if err != nil || len(owner) == 8 && binary.BigEndian.Uint64(owner) != document {
-		return false, err
-	}
-	m.set(hash, key, nil)
-	return true, nil
-}
-
-func (m *memory) ownerKey(l *link, a *record.Address) []byte {
-	key := append(append(append(append(m.arena, state.Owners...), 0), l.Target.Name...), 0)
-	return m.keep(appendAddress(key, a))
 }
 
 // add puts removals among a shipment's records, and logs them until the batch is delivered.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"errors"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -73,4 +74,24 @@ func appendIdentity(dst []byte, key record.Key) []byte {
 		return append(dst, key...)
 	}
 	return key.AppendTypedText(dst)
+}
+
+// compare sorts a document's earlier places into those that held routes keep, encoded, and those to be removed.
+func compare(earlier []byte, records []record.Record, held []routeID) (kept []byte, gone []place, err error) {
+	places, err := parsePlaces(bytes.Clone(earlier))
+	settled := make(map[string]bool, len(records))
+	for i := range records {
+		settled[string(appendAddress(nil, &records[i].Address))] = true
+	}
+	for _, p := range places {
+		if slices.Contains(held, p.route) {
+			kept, settled[string(appendAddress(nil, &p.Address))] = p.appendTo(kept), true
+		}
+	}
+	for _, p := range places {
+		if address := string(appendAddress(nil, &p.Address)); !settled[address] {
+			gone, settled[address] = append(gone, p), true
+		}
+	}
+	return kept, gone, err
 }

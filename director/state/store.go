@@ -58,7 +58,7 @@ const (
 	Ticks       Table = "tick"      // kind, name: the last run of a schedule, as a JSON time
 	Containers  Table = "container" // target, container: JSON of the namespaces that have come to it
 	Addresses   Table = "a"         // hash of input and target, hash of namespace, typed key: addresses
-	Owners      Table = "o"         // target, address: hash of the source document that wrote it last
+	Owners      Table = "o"         // target, container and id: hash of the source document that wrote there last, and its routing
 	Versions    Table = "version"   // input: the last version given to a record with remembered addresses, as JSON
 	Removals    Table = "removal"   // input, target, number: a batch of deletes that may not have been sent
 	letterTable Table = "letter"    // id: a dead letter, as JSON

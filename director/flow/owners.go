@@ -1,0 +1,64 @@
+package flow
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/datastream-director/datastream/director/state"
+	"github.com/datastream-director/datastream/plugins/record"
+)
+
+// contest serves ids that can pass from one source document to another, as when two swap their SKUs. An id belongs
+// to the document that wrote it last, and only that one may remove it. It returns the removals that are due: those
+// among gone that the document owns, and what another has written under one of its new ids with other routing.
+func (m *memory) contest(ctx context.Context, l *link, document uint64, records []record.Record, gone []place) ([]place, error) {
+	var due []place
+	for _, p := range gone {
+		key := m.ownerKey(l, &p.Address)
+		owner, _, err := m.owner(ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		if owner == 0 || owner == document {
+			m.set(xxh3.Hash128(key), key, nil)
+			due = append(due, p)
+		}
+	}
+	for i := range records {
+		r := &records[i]
+		key := m.ownerKey(l, &r.Address)
+		if l.Target.Address.Routing != nil {
+			owner, routing, err := m.owner(ctx, key)
+			if err != nil {
+				return nil, err
+			}
+			if owner != 0 && !bytes.Equal(routing, r.Routing) {
+				due = append(due, place{Address: record.Address{Container: r.Container, ID: r.ID, Routing: bytes.Clone(routing)}, key: r.Key})
+			}
+		}
+		m.set(xxh3.Hash128(key), key, m.keep(append(binary.BigEndian.AppendUint64(m.arena, document), r.Routing...)))
+	}
+	return due, nil
+}
+
+// owner returns 0 for an id that has none.
+func (m *memory) owner(ctx context.Context, key []byte) (document uint64, routing []byte, err error) {
+	var value []byte
+	if at, ok := m.unstored[xxh3.Hash128(key)]; ok {
+		value = m.changes[at].Value
+	} else {
+		value, err = state.GetValue(ctx, m.store, key)
+	}
+	if len(value) < 8 {
+		return 0, nil, err
+	}
+	return binary.BigEndian.Uint64(value), value[8:], err
+}
+
+func (m *memory) ownerKey(l *link, a *record.Address) []byte {
+	key := append(append(append(append(m.arena, state.Owners...), 0), l.Target.Name...), 0)
+	return m.keep(append(appendCounted(key, a.Container), a.ID...))
+}
