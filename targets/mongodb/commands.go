@@ -21,16 +21,16 @@ const (
 	deleteCommand writeCommand = "delete"
 )
 
-// chunks cuts writes into runs that fit one command. The server allows a command a little more than a document,
-// so the largest document fits alone.
+// chunks cuts writes into runs for one command each. The driver copies a command several times, so runs stay well
+// below the server's limit. That is a little more than a document, so the largest fits alone.
 func chunks(writes []*write) iter.Seq[[]*write] {
 	// The overhead covers a statement's own fields, and keeps a run below the server's 100,000 writes.
-	const overhead = 400
+	const commandBytes, overhead = 4 << 20, 100
 	return func(yield func([]*write) bool) {
 		start, size := 0, 0
 		for i, w := range writes {
 			n := max(len(w.doc), len(w.patch)) + len(w.id.Data) + overhead
-			if size += n; size > maxDocumentBytes && i > start {
+			if size += n; size > commandBytes && i > start {
 				if !yield(writes[start:i]) {
 					return
 				}

@@ -139,7 +139,7 @@ func TestServerVerdicts(t *testing.T) {
 func TestChunksFitOneCommand(t *testing.T) {
 	big := make([]byte, 16<<20)
 	var sizes []int
-	for chunk := range chunks([]*write{{doc: big}, {doc: big[:9<<20]}, {}, {doc: big[:9<<20]}}) {
+	for chunk := range chunks([]*write{{doc: big}, {doc: big[:3<<20]}, {}, {doc: big[:3<<20]}}) {
 		sizes = append(sizes, len(chunk))
 	}
 	if !slices.Equal(sizes, []int{1, 2, 1}) {
