@@ -13,7 +13,7 @@ import (
 )
 
 func pluginCommand() *cobra.Command {
-	return group("plugin", "Work on plugins", listPluginsCommand(), servePluginCommand())
+	return group("plugin", "Work on plugins", listPluginsCommand(), newPluginCommand(), testPluginCommand(), servePluginCommand())
 }
 
 func servePluginCommand() *cobra.Command {

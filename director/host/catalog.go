@@ -1,33 +1,13 @@
 package host
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/hashicorp/go-plugin"
+	pb "github.com/datastream-director/datastream/plugins/proto"
 )
-
-// Executable says how to start a plugin.
-type Executable struct {
-	Path string
-	// Title, if set, stands for Path in lists of processes.
-	Title string
-	Args  []string
-	// SHA256 is the checksum, in hex, that the file must have at each start. It may be empty.
-	SHA256 string
-}
-
-func (e Executable) secureConfig() *plugin.SecureConfig {
-	if e.SHA256 == "" {
-		return nil
-	}
-	sum, _ := hex.DecodeString(e.SHA256) // what is not hex matches no file
-	return &plugin.SecureConfig{Checksum: sum, Hash: sha256.New()}
-}
 
 // Entry is a type of plugin that can be run.
 type Entry struct {
@@ -46,7 +26,7 @@ func (c Catalog) With(dir string) Catalog {
 	for _, file := range files {
 		path := filepath.Join(dir, file.Name())
 		parts := strings.SplitN(file.Name(), "-", 3)
-		if info, err := os.Stat(path); err != nil || info.IsDir() || len(parts) != 3 || parts[0] != "director" {
+		if info, err := os.Stat(path); err != nil || info.IsDir() || len(parts) != 3 || parts[0] != "director" || !slices.Contains(pb.Kinds(), parts[1]) {
 			continue
 		}
 		if _, taken := c.Find(parts[1], parts[2]); !taken {

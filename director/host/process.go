@@ -1,186 +1,27 @@
-// Package host starts plugins' processes, watches them, and replaces those that die or freeze.
+// Package host finds plugins, and keeps a live process for each component.
 package host
 
 import (
-	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
-	"os"
-	"os/exec"
-	"strings"
-	"syscall"
-	"time"
 
-	"github.com/hashicorp/go-hclog"
-	"github.com/hashicorp/go-plugin"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/status"
-
-	pb "github.com/datastream-director/datastream/plugins/proto"
+	"github.com/datastream-director/datastream/plugins/process"
 )
 
-const (
-	// startLimit bounds the handshake, and each call that needs no network.
-	startLimit = 10 * time.Second
-	// A process that misses this many pings in a row is frozen.
-	pingInterval = 2 * time.Second
-	missedPings  = 3
+// The engine meets processes through this package alone. Package process describes these.
+type (
+	Process    = process.Process
+	Executable = process.Executable
 )
 
-// Process is one running plugin.
-type Process struct {
-	pb.PluginClient
-	pb.InputClient
-	pb.TargetClient
-	pb.ProcessorClient
-
-	client   *plugin.Client
-	cmd      *exec.Cmd
-	lifeline *os.File
-	output   *output
-
-	life    context.Context // its cause is why the process was ended
-	end     context.CancelCauseFunc
-	stopped chan struct{}
-}
+// The classes of a process's errors.
+var (
+	ErrFatal   = process.ErrFatal
+	ErrCrashed = process.ErrCrashed
+	ErrDone    = process.ErrDone
+)
 
 // Start runs a plugin and connects to it. What the plugin logs or prints goes to log.
 func Start(ctx context.Context, exe Executable, log *slog.Logger) (*Process, error) {
-	sockets, err := os.MkdirTemp("", "director")
-	if err != nil {
-		return nil, err
-	}
-	// The one connection outlives its socket, so that nothing is left behind if director is killed.
-	defer os.RemoveAll(sockets)
-	theirs, ours, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer theirs.Close()
-
-	p := &Process{cmd: exec.Command(exe.Path, exe.Args...), lifeline: ours, output: newOutput(log), stopped: make(chan struct{})}
-	p.life, p.end = context.WithCancelCause(context.Background())
-	p.cmd.Args[0] = cmp.Or(exe.Title, exe.Path)
-	p.cmd.Env = append(inheritedEnvironment(), plugin.EnvUnixSocketDir+"="+sockets, pb.LogLevelVariable+"="+lowestLevel(ctx, log).String())
-	p.cmd.ExtraFiles = []*os.File{pb.LifelineFD - 3: theirs, pb.StdoutFD - 3: os.Stdout}
-	p.cmd.SysProcAttr = processAttributes()
-	p.client = plugin.NewClient(&plugin.ClientConfig{
-		HandshakeConfig: pb.Handshake(), Plugins: pb.PluginSet(nil), Cmd: p.cmd, SkipHostEnv: true,
-		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC}, GRPCDialOptions: pb.DialOptions(), StartTimeout: startLimit,
-		Logger: hclog.NewNullLogger(), Stderr: p.output.writer(), SyncStdout: p.output.writer(), SyncStderr: p.output.writer(),
-		SecureConfig: exe.secureConfig(),
-	})
-	conn, err := p.connect(ctx)
-	if err != nil {
-		p.kill()
-		return nil, fmt.Errorf("start %s: %w%s", exe.Path, explainStart(err), p.output.lastWords())
-	}
-	p.PluginClient, p.InputClient, p.TargetClient = pb.NewPluginClient(conn), pb.NewInputClient(conn), pb.NewTargetClient(conn)
-	p.ProcessorClient = pb.NewProcessorClient(conn)
-	go p.watch(conn)
-	return p, nil
-}
-
-func (p *Process) connect(ctx context.Context) (*grpc.ClientConn, error) {
-	if _, err := p.client.Start(); err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, startLimit)
-	defer cancel()
-	defer context.AfterFunc(ctx, p.killGroup)() // go-plugin's own first calls have no deadline
-	client, err := p.client.Client()
-	if err != nil {
-		return nil, err
-	}
-	conn := client.(*plugin.GRPCClient).Conn
-	return conn, ping(ctx, conn)
-}
-
-// explainStart replaces go-plugin's messages, which are long and written for its own developers.
-func explainStart(err error) error {
-	first, _, _ := strings.Cut(err.Error(), "\n")
-	switch {
-	case errors.Is(err, plugin.ErrChecksumsDoNotMatch):
-		return errors.New("the file does not have the pinned checksum; restore the file, or update sha256")
-	case strings.Contains(first, "ncompatible"):
-		return fmt.Errorf("it speaks another version of the plugin protocol (%s); build it with this director's SDK", first)
-	case strings.Contains(first, "timeout"):
-		return fmt.Errorf("it gave no handshake within %s; its main must call sdk.Serve", startLimit)
-	case strings.Contains(first, "Unrecognized remote plugin message"):
-		_, printed, _ := strings.Cut(first, ": ")
-		return fmt.Errorf("it printed %.80q instead of the handshake; it must print nothing before sdk.Serve", printed)
-	}
-	return errors.New(first)
-}
-
-func ping(ctx context.Context, conn *grpc.ClientConn) error {
-	_, err := grpc_health_v1.NewHealthClient(conn).Check(ctx, &grpc_health_v1.HealthCheckRequest{Service: plugin.GRPCServiceName})
-	return err
-}
-
-// watch owns the process until its life ends, and then kills it.
-func (p *Process) watch(conn *grpc.ClientConn) {
-	defer close(p.stopped)
-	defer p.kill()
-	ticker := time.NewTicker(pingInterval)
-	defer ticker.Stop()
-	for missed := 0; ; {
-		select {
-		case <-p.life.Done():
-			return
-		case <-ticker.C:
-		}
-		ctx, cancel := context.WithTimeout(p.life, pingInterval)
-		err := ping(ctx, conn)
-		cancel()
-		if missed++; err == nil {
-			missed = 0
-		} else if status.Code(err) == codes.Unavailable {
-			p.end(errExited)
-		} else if missed == missedPings {
-			p.end(fmt.Errorf("the plugin's process was frozen for %s", missedPings*pingInterval))
-		}
-	}
-}
-
-// kill skips go-plugin's polite shutdown, which a frozen process would block. Plugins hold nothing that needs it.
-func (p *Process) kill() {
-	p.killGroup()
-	p.client.Kill()
-	p.lifeline.Close()
-}
-
-func (p *Process) killGroup() {
-	if p.cmd.Process != nil && !p.client.Exited() {
-		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) // it may be gone already
-	}
-}
-
-// Stop kills the process, for a reason that calls still under way will report, and waits for it.
-func (p *Process) Stop(reason error) {
-	p.end(reason)
-	<-p.stopped
-}
-
-// inheritedEnvironment leaves out all else, since director's environment may hold other components' secrets.
-func inheritedEnvironment() []string {
-	var env []string
-	for name := range strings.FieldsSeq(`PATH HOME TZ TMPDIR LANG LC_ALL SSL_CERT_FILE SSL_CERT_DIR
-		HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy GOMAXPROCS GOGC GOMEMLIMIT GODEBUG GORACE GOCOVERDIR`) {
-		if value, ok := os.LookupEnv(name); ok {
-			env = append(env, name+"="+value)
-		}
-	}
-	return env
-}
-
-func lowestLevel(ctx context.Context, log *slog.Logger) slog.Level {
-	if log.Enabled(ctx, slog.LevelDebug) {
-		return slog.LevelDebug
-	}
-	return slog.LevelInfo
+	return process.Start(ctx, exe, log)
 }

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"time"
 
 	pb "github.com/datastream-director/datastream/plugins/proto"
-	"github.com/datastream-director/datastream/plugins/settings"
 )
+
+const checkLimit = 20 * time.Second
 
 // Spec is a configured component.
 type Spec struct {
@@ -38,10 +40,10 @@ func (s *Supervisor) Process(ctx context.Context) (*Process, error) {
 		return nil, ErrDone
 	}
 	if s.process != nil {
-		if s.process.life.Err() == nil {
+		if !s.process.Ended() {
 			return s.process, nil
 		}
-		<-s.process.stopped
+		s.process.Stop(ErrDone)
 	}
 	p, err := Start(ctx, s.spec.Executable, s.log)
 	if err != nil {
@@ -54,7 +56,7 @@ func (s *Supervisor) Process(ctx context.Context) (*Process, error) {
 		}
 		return nil, fmt.Errorf("configure the plugin: %w", err)
 	}
-	s.log.Debug("plugin started", "pid", p.cmd.Process.Pid)
+	s.log.Debug("plugin started", "pid", p.PID())
 	s.process = p
 	return p, nil
 }
@@ -65,7 +67,7 @@ func (s *Supervisor) Check(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 2*startLimit)
+	ctx, cancel := context.WithTimeout(ctx, checkLimit)
 	defer cancel()
 	_, err = p.Check(ctx, new(pb.CheckRequest))
 	return p.Explain(err)
@@ -78,24 +80,4 @@ func (s *Supervisor) Close() {
 	if s.closed = true; s.process != nil {
 		s.process.Stop(ErrDone)
 	}
-}
-
-// Description asks the plugin what it is.
-func (p *Process) Description(ctx context.Context) (*pb.Description, error) {
-	ctx, cancel := context.WithTimeout(ctx, startLimit)
-	defer cancel()
-	description, err := p.Describe(ctx, new(pb.DescribeRequest))
-	return description, p.Explain(err)
-}
-
-// Set gives the plugin its settings, and returns its traits and what it has against them.
-func (p *Process) Set(ctx context.Context, name string, data []byte) (*pb.ConfigureResponse, settings.Problems, error) {
-	ctx, cancel := context.WithTimeout(ctx, startLimit)
-	defer cancel()
-	response, err := p.Configure(ctx, &pb.ConfigureRequest{Name: name, Settings: data})
-	var problems settings.Problems
-	for _, problem := range response.GetProblems() {
-		problems = append(problems, settings.Problem{Field: problem.Field, Message: problem.Message, Warning: problem.Warning})
-	}
-	return response, problems, p.Explain(err)
 }
