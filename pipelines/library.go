@@ -15,12 +15,12 @@ type Library struct {
 
 // Compile reports every problem, at a field such as 2.processors.0.set.expr, and returns a library even so. It
 // is silent about null and missing values, which settings.Conformer has reported.
-func Compile(specs []Spec) (*Library, settings.Problems) {
+func Compile(specs []Spec, plugins ...Plugin) (*Library, settings.Problems) {
 	l := new(Library)
 	var problems settings.Problems
-	if l.pipelines, problems = processors.Compile(specs, &l.scope); l.scope.WritesMeta() {
+	if l.pipelines, problems = processors.Compile(specs, &l.scope, plugins); l.scope.WritesMeta() {
 		// Only now is it known which names in $meta depend on the body.
-		l.pipelines, problems = processors.Compile(specs, &l.scope)
+		l.pipelines, problems = processors.Compile(specs, &l.scope, plugins)
 	}
 	return l, problems
 }

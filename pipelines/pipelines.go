@@ -17,6 +17,8 @@ type (
 	Spec = processors.Spec
 	// Processors is a list of processors, as conformed JSON.
 	Processors = processors.List
+	// Plugin is a type of processor that runs outside this package.
+	Plugin = processors.Plugin
 	// Workspace is the reusable memory of one goroutine.
 	Workspace = item.Workspace
 	// Item is a record with the edits made to it so far.
@@ -60,4 +62,4 @@ const (
 func NewWorkspace(input string) *Workspace { return item.NewWorkspace(input) }
 
 // Definitions returns the $defs to which the schema of Processors refers.
-func Definitions() jsonschema.Definitions { return processors.Definitions() }
+func Definitions(plugins ...Plugin) jsonschema.Definitions { return processors.Definitions(plugins) }

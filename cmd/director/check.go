@@ -35,6 +35,7 @@ func checkCommand() *cobra.Command {
 		for _, t := range cfg.Targets {
 			components = append(components, &t.Component)
 		}
+		components = append(components, cfg.Processors()...)
 		results := make([]checked, len(components))
 		var group errgroup.Group
 		group.SetLimit(16)

@@ -137,12 +137,9 @@ func configure[Options any](ctx context.Context, l *loader, p pending, c *Compon
 	}
 	e.data, _ = json.Marshal(whole)
 	c.Settings, _ = json.Marshal(fields)
-	c.Fingerprint = l.fingerprint(p, c.Settings)
+	c.Fingerprint = l.fingerprint(p.found, e, c.Settings)
 
-	response, problems, err := plugin.Set(ctx, c.Name, c.Settings)
-	if err != nil {
-		l.fault(e, "type", "the plugin failed on these settings (%v); ask its author", err)
-	}
+	response, problems := plugin.judge(ctx, c)
 	l.report(e, "properties", problems)
 	return response
 }
@@ -159,14 +156,14 @@ func withOptions(plugin, engine *settings.Schema) *settings.Schema {
 	return &joined
 }
 
-func (l *loader) fingerprint(p pending, data []byte) string {
-	parts := []string{p.found.Kind, p.Type, p.SHA256, string(data)}
-	if info, err := os.Stat(p.found.Path); err == nil && !p.found.BuiltIn {
-		parts = append(parts, fmt.Sprint(p.found.Path, info.Size(), info.ModTime()))
+func (l *loader) fingerprint(plugin host.Entry, e *entry, data []byte) string {
+	parts := []string{plugin.Kind, plugin.Type, plugin.SHA256, string(data)}
+	if info, err := os.Stat(plugin.Path); err == nil && !plugin.BuiltIn {
+		parts = append(parts, fmt.Sprint(plugin.Path, info.Size(), info.ModTime()))
 	}
-	for _, path := range p.entry.certificates {
+	for _, path := range e.certificates {
 		if !filepath.IsAbs(path) {
-			path = filepath.Join(p.entry.file.dir, path)
+			path = filepath.Join(e.file.dir, path)
 		}
 		content, _ := readLimited(path) // the plugin reports a file that it cannot read
 		parts, l.config.Watched = append(parts, string(content)), append(l.config.Watched, path)

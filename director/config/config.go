@@ -28,7 +28,15 @@ type Config struct {
 	merged map[string][]json.RawMessage
 }
 
-// Component is what inputs and targets share.
+// Processors returns the plugins among the steps that records can meet.
+func (c *Config) Processors() (all []*Component) {
+	for _, in := range c.Inputs {
+		all = distinct(all, in.Processors)
+	}
+	return all
+}
+
+// Component is a configured plugin.
 type Component struct {
 	host.Spec
 	Kind, Type string
@@ -51,6 +59,8 @@ type Input struct {
 	Routes  []*Route
 	// Links has one entry for each target that the routes reach.
 	Links []*Link
+	// Processors are the plugins among the steps on the way.
+	Processors []*Component
 }
 
 // Target is a configured target. Its options have their defaults filled in.

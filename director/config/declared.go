@@ -29,13 +29,17 @@ type Settings struct {
 }
 
 type component struct {
-	Name        string          `json:"name" required:"true" doc:"The name by which routes refer to it. Its stored state goes by this name too."`
-	Type        string          `json:"type" required:"true" doc:"The type of plugin."`
-	Description string          `json:"description" doc:"A note for readers."`
-	Status      bool            `json:"status" default:"true" doc:"False switches it off."`
-	Pipelines   []string        `json:"pipelines" doc:"Pipelines that all its records go through, in order."`
-	SHA256      string          `json:"sha256" doc:"The checksum, in hex, that a third-party plugin's file must have."`
-	Properties  json.RawMessage `json:"properties" doc:"The settings of its type."`
+	Name        string   `json:"name" required:"true" doc:"The name by which routes refer to it. Its stored state goes by this name too."`
+	Type        string   `json:"type" required:"true" doc:"The type of plugin."`
+	Description string   `json:"description" doc:"A note for readers."`
+	Status      bool     `json:"status" default:"true" doc:"False switches it off."`
+	Pipelines   []string `json:"pipelines" doc:"Pipelines that all its records go through, in order."`
+	pin
+	Properties json.RawMessage `json:"properties" doc:"The settings of its type."`
+}
+
+type pin struct {
+	SHA256 string `json:"sha256" doc:"The checksum, in hex, that a third-party plugin's file must have."`
 }
 
 type route struct {

@@ -22,7 +22,9 @@ type entry struct {
 	properties *yaml.Node
 	// certificates are the files that its tls block names.
 	certificates []string
-	data         json.RawMessage
+	// processors are the plugins' steps in it, or in the pipelines that it lists.
+	processors []*Component
+	data       json.RawMessage
 }
 
 func newEntry(f *file, node *yaml.Node) *entry {

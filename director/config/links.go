@@ -34,10 +34,13 @@ func (l *loader) link() {
 		}
 	}
 	for _, in := range l.config.Inputs {
+		in.Processors = distinct(in.entry.processors)
 		for _, link := range in.Links {
 			link.decide(in)
+			in.Processors = distinct(in.Processors, link.Target.entry.processors)
 		}
 		for _, r := range in.Routes {
+			in.Processors = distinct(in.Processors, r.entry.processors)
 			if sound && !reached[r.entry] && r.Targets != nil {
 				l.warn(r.entry, "name", "no record can reach route %q: its inputs send nothing that it takes, or a final route before it takes all; correct its if, or move it up", r.Name)
 			}
@@ -64,11 +67,11 @@ func (link *Link) decide(in *Input) {
 		return
 	}
 	id := readsOf(t.Address.ID)
-	distinct := id&readsKey != 0 && (!link.shared || id&pipelines.ReadsNamespace != 0)
-	link.Presumes = t.Address.Reads()&^(readsOrigin|readsKey) == 0 && !splits && (distinct || !excludes)
+	unique := id&readsKey != 0 && (!link.shared || id&pipelines.ReadsNamespace != 0)
+	link.Presumes = t.Address.Reads()&^(readsOrigin|readsKey) == 0 && !splits && (unique || !excludes)
 	findsOurs := t.Traits.Scans && (t.Traits.Versioned || t.Options.Exclusive) && t.Address.Fixed() && !link.shared
 	link.Remembers = !t.Options.Debug.DontSendLogs && (!link.Presumes || !t.Traits.IgnoreDrops && !findsOurs)
-	link.Contested = !link.Presumes && !distinct
+	link.Contested = !link.Presumes && !unique
 }
 
 func (in *Input) finalRoutesBefore(last *Route) []*Route {

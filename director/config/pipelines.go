@@ -1,6 +1,7 @@
 package config
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
@@ -17,12 +18,13 @@ type pipeline struct {
 	logic string
 }
 
-func (l *loader) compilePipelines() {
+func (l *loader) compilePipelines(ctx context.Context, ps *plugins) {
 	entries := l.entries["pipelines"]
 	l.pipelines = newRegistry[*pipeline]("pipeline")
 	schema := l.schemaOf("pipelines")
+	external := l.processorPlugins(ctx, ps)
 	if len(entries) > 0 {
-		schema.Definitions = pipelines.Definitions()
+		schema.Definitions = pipelines.Definitions(external...)
 	}
 	specs := make([]pipelines.Spec, len(entries))
 	for i, e := range entries {
@@ -30,7 +32,7 @@ func (l *loader) compilePipelines() {
 		l.pipelines.add(l, e, specs[i].Name, new(pipeline))
 	}
 	var problems settings.Problems
-	l.library, problems = pipelines.Compile(specs)
+	l.library, problems = pipelines.Compile(specs, external...)
 	byEntry := make([]settings.Problems, len(entries))
 	for _, p := range problems {
 		number, field, _ := strings.Cut(p.Field, ".")
@@ -49,6 +51,7 @@ func (l *loader) chain(e *entry, names []string, fieldFormat string) (*pipelines
 	for i, name := range names {
 		if _, ok := l.pipelines.find(l, e, settings.Item("pipelines", i), name); ok {
 			logic += l.use(name)
+			e.processors = append(e.processors, l.pipelines.entries[name].processors...)
 		}
 	}
 	return l.library.Chain(names, fieldFormat), logic
@@ -62,9 +65,11 @@ func (l *loader) use(name string) string {
 	}
 	if !p.used {
 		p.used = true
-		parts := []string{string(fieldsOf(l.pipelines.entries[name].data)["processors"])}
+		e := l.pipelines.entries[name]
+		parts := []string{string(fieldsOf(e.data)["processors"])}
 		for _, called := range l.library.Calls(name) {
 			parts = append(parts, l.use(called))
+			e.processors = distinct(e.processors, l.pipelines.entries[called].processors)
 		}
 		p.logic = digest(parts...)
 	}

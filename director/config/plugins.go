@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/datastream-director/datastream/director/host"
+	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/settings"
 )
 
@@ -49,6 +50,15 @@ func (ps *plugins) close() {
 		})
 	}
 	stopping.Wait()
+}
+
+// judge has the plugin check a component's settings.
+func (p *Plugin) judge(ctx context.Context, c *Component) (*pb.ConfigureResponse, settings.Problems) {
+	response, problems, err := p.Set(ctx, c.Name, c.Settings)
+	if err != nil {
+		problems.Add("", "the plugin failed on these settings (%v); ask its author", err)
+	}
+	return response, problems
 }
 
 // StartPlugin runs a plugin and asks what it is. The caller stops it.

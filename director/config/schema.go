@@ -44,9 +44,12 @@ func Schema(plugins []Described) *settings.Schema {
 	root := Sections()
 	root.Version, root.Title = jsonschema.Version, "director"
 	root.PatternProperties = map[string]*settings.Schema{"^x-": {Description: "Ignored, as a place for anchors."}}
-	root.Definitions = pipelines.Definitions()
+	var external []pipelines.Plugin
 	options := map[string]func() *settings.Schema{pb.KindInput: settings.SchemaOf[InputOptions], pb.KindTarget: settings.SchemaOf[TargetOptions]}
 	for _, p := range plugins {
+		if p.Err == nil && p.Kind == pb.KindProcessor {
+			external = append(external, pipelines.Plugin{Name: p.Type, Summary: p.Summary, Schema: withOptions(p.Schema, settings.SchemaOf[pin]())})
+		}
 		if p.Err != nil || options[p.Kind] == nil {
 			continue
 		}
@@ -60,6 +63,7 @@ func Schema(plugins []Described) *settings.Schema {
 		then.Properties.Set("properties", properties)
 		item.AllOf = append(item.AllOf, &settings.Schema{If: when, Then: then})
 	}
+	root.Definitions = pipelines.Definitions(external...)
 	loosen(root)
 	return root
 }

@@ -35,7 +35,14 @@ func (e *Engine) Apply(ctx context.Context, cfg *config.Config) (Changes, error)
 			return Changes{}, err
 		}
 	}
-	next := &topology{config: cfg, sources: map[string]*source{}, outlets: map[string]*outlet{}}
+	next := &topology{config: cfg, sources: map[string]*source{}, outlets: map[string]*outlet{}, processors: map[string]*processor{}}
+	unneeded := maps.Clone(old.processors)
+	for _, c := range cfg.Processors() {
+		if fresh[c] == nil {
+			next.processors[c.Fingerprint] = old.processors[c.Fingerprint]
+			delete(unneeded, c.Fingerprint)
+		}
+	}
 	leaving := maps.Clone(old.outlets)
 	for _, t := range cfg.Targets {
 		if fresh[&t.Component] == nil {
@@ -46,7 +53,7 @@ func (e *Engine) Apply(ctx context.Context, cfg *config.Config) (Changes, error)
 	pausing, retired := maps.Clone(old.sources), maps.Clone(old.sources)
 	for _, in := range cfg.Inputs {
 		if fresh[&in.Component] == nil {
-			if delete(retired, in.Name); old.sources[in.Name].canContinue(in, next.outlets) {
+			if delete(retired, in.Name); old.sources[in.Name].canContinue(in, next) {
 				next.sources[in.Name] = old.sources[in.Name]
 				delete(pausing, in.Name)
 			}
@@ -55,6 +62,7 @@ func (e *Engine) Apply(ctx context.Context, cfg *config.Config) (Changes, error)
 	e.letters.setLimit(cfg.DeadLetterLimit)
 	e.drain(ctx, pausing, leaving)
 	inParallel(retired, func(s *source) { s.supervisor.Close() })
+	inParallel(unneeded, (*processor).close)
 	e.start(old, next, fresh)
 	e.warnOfOrphanedQueues(old, next)
 	return changesBetween(old, next, fresh), nil
@@ -71,6 +79,11 @@ func (e *Engine) supervise(old *topology, cfg *config.Config) map[*config.Compon
 	for _, t := range cfg.Targets {
 		if o := old.outlets[t.Name]; o == nil || o.target.Fingerprint != t.Fingerprint || !sameDelivery(o.target.Options, t.Options) {
 			fresh[&t.Component] = host.Supervise(t.Spec, e.logOf(&t.Component, t.Options.Debug.Status))
+		}
+	}
+	for _, c := range cfg.Processors() {
+		if old.processors[c.Fingerprint] == nil {
+			fresh[c] = host.Supervise(c.Spec, e.logOf(c, false))
 		}
 	}
 	return fresh
@@ -102,34 +115,32 @@ func checkAll(ctx context.Context, supervisors map[*config.Component]*host.Super
 }
 
 // canContinue reports whether a read under way can simply take on a new plan.
-func (s *source) canContinue(in *config.Input, kept map[string]*outlet) bool {
+func (s *source) canContinue(in *config.Input, kept *topology) bool {
 	before := s.plan.Load().input
 	return !s.failed() && before.Options == in.Options && wantsChanged(before) == wantsChanged(in) &&
+		!slices.ContainsFunc(before.Processors, func(c *config.Component) bool { return kept.processors[c.Fingerprint] == nil }) &&
 		slices.EqualFunc(before.Links, in.Links, func(a, b *config.Link) bool {
 			earlier, now := servedTargetOf(a), servedTargetOf(b)
-			return a.Target.Name == b.Target.Name && kept[b.Target.Name] != nil && earlier.covers(now) && now.covers(earlier)
+			return a.Target.Name == b.Target.Name && kept.outlets[b.Target.Name] != nil && earlier.covers(now) && now.covers(earlier)
 		})
 }
 
-// drain finishes the work of sources and outlets. It does not wait for a target that is failing.
+// drain finishes the work of sources and outlets. It does not wait for a plugin that is failing.
 func (e *Engine) drain(ctx context.Context, sources map[string]*source, outlets map[string]*outlet) {
 	patience, cancel := context.WithTimeout(ctx, drainLimit)
 	defer cancel()
-	none, giveUp := context.WithCancel(patience)
-	giveUp()
-	patienceFor := func(o *outlet) context.Context {
-		if err := o.health.trouble(); err != nil && !errors.Is(err, errStarting) {
-			return none
-		}
-		return patience
-	}
 	inParallel(sources, func(s *source) {
-		if slices.ContainsFunc(s.plan.Load().links, func(l *link) bool { return patienceFor(l.outlet) == none }) {
+		if s.plan.Load().blocked() {
 			s.abandon()
 		}
 		s.finish(patience)
 	})
-	inParallel(outlets, func(o *outlet) { o.close(patienceFor(o)) })
+	inParallel(outlets, func(o *outlet) {
+		if o.health.failing() {
+			o.draining.abandon()
+		}
+		o.close(patience)
+	})
 }
 
 // start completes a topology with what does not run yet, and makes it the running one.
@@ -142,8 +153,13 @@ func (e *Engine) start(old, next *topology, fresh map[*config.Component]*host.Su
 			next.outlets[t.Name] = startOutlet(e.shared, t, fresh[&t.Component], e.queues[t.Name])
 		}
 	}
+	for _, c := range next.config.Processors() {
+		if next.processors[c.Fingerprint] == nil {
+			next.processors[c.Fingerprint] = startProcessor(e.shared, c, fresh[c])
+		}
+	}
 	for _, in := range next.config.Inputs {
-		p := newPlan(in, next.outlets, e.claims, &e.records)
+		p := newPlan(in, next, e.claims, &e.records)
 		switch s := next.sources[in.Name]; {
 		case s != nil:
 			for i, before := range s.plan.Swap(p).links {
@@ -194,6 +210,9 @@ func (t *topology) names() []string {
 	for name := range t.outlets {
 		names = append(names, "target "+name)
 	}
+	for _, p := range t.processors {
+		names = append(names, "processor "+p.name)
+	}
 	slices.Sort(names)
-	return names
+	return slices.Compact(names)
 }

@@ -55,10 +55,17 @@ func (s *shared) logOf(c *config.Component, debug bool) *slog.Logger {
 	return s.log.With(c.Kind, c.Name)
 }
 
-// fail ends the whole run.
-func (s *shared) fail(c *config.Component, err error) {
-	s.failure.CompareAndSwap(nil, new(fmt.Errorf("%s %s: %w", c.Kind, c.Name, err)))
-	s.changed.notify()
+// healthOf returns the health of a target or a processor. A fatal error of theirs ends a run that is meant to end.
+// Any other run keeps trying, since it could not go on without them.
+func (s *shared) healthOf(c *config.Component, log *slog.Logger) *health {
+	h := newHealth(log, checking)
+	if s.once {
+		h.onFatal = func(err error) {
+			s.failure.CompareAndSwap(nil, new(fmt.Errorf("%s %s: %w", c.Kind, c.Name, err)))
+			s.changed.notify()
+		}
+	}
+	return h
 }
 
 // Engine runs one config at a time. Its methods are safe for concurrent use.
@@ -75,6 +82,16 @@ type topology struct {
 	config  *config.Config
 	sources map[string]*source
 	outlets map[string]*outlet
+	// processors go by fingerprint, since steps have no names.
+	processors map[string]*processor
+}
+
+// without returns a topology that lacks some inputs, for start to complete.
+func (t *topology) without(paused map[string]*source) *topology {
+	next := *t
+	next.sources = maps.Clone(t.sources)
+	maps.DeleteFunc(next.sources, func(name string, _ *source) bool { return paused[name] != nil })
+	return &next
 }
 
 // Open returns an engine that runs nothing yet.
@@ -146,6 +163,7 @@ func (e *Engine) Close(ctx context.Context) {
 		s.supervisor.Close()
 	})
 	inParallel(t.outlets, func(o *outlet) { o.close(patience) })
+	inParallel(t.processors, (*processor).close)
 	if patience.Err() != nil && e.failure.Load() == nil {
 		e.log.Warn("some records were not delivered in time, and will be read again at the next start")
 	}

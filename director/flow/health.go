@@ -85,6 +85,12 @@ func (h *health) trouble() error {
 	return found
 }
 
+// failing reports whether something has gone wrong, as opposed to not having been tried.
+func (h *health) failing() bool {
+	err := h.trouble()
+	return err != nil && !errors.Is(err, errStarting)
+}
+
 // retry repeats an attempt until it succeeds or ctx ends.
 func (h *health) retry(ctx context.Context, a aspect, attempt func() error) error {
 	for pause := newPause(); ; {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/datastream-director/datastream/director/host"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
 )
@@ -154,4 +155,31 @@ func (s slot) counts() int {
 		return 0
 	}
 	return 1
+}
+
+// deliver returns when each record is written or has a dead letter, and counts the latter. It fails only when ctx ends.
+func (l *lane) deliver(ctx context.Context, slots []slot) (rejected int, err error) {
+	if l.target.Options.Debug.DontSendLogs {
+		l.log.Debug("a dry run skips a write", "records", len(slots))
+		return 0, nil
+	}
+	err = insistence[slot]{callee: &l.callee, aspect: l.aspect, call: l.write, reject: func(s slot, reason string) {
+		rejected += s.counts()
+		s.shipment.batch.addLetter(s.shipment.letter(s.shipment.source(int(s.index)), reason))
+	}}.run(ctx, slots, false)
+	return rejected, err
+}
+
+func (l *lane) write(ctx context.Context, p *host.Process, slots []slot) ([]*pb.Failure, error) {
+	l.packer.Reset()
+	for _, s := range slots {
+		l.packer.Add(s.record())
+	}
+	response, err := p.Write(ctx, l.packer.Batch())
+	if err != nil {
+		return nil, err
+	}
+	l.counts.addOwn(response.Counts)
+	l.log.Debug("wrote", "records", len(slots), "failures", len(response.Failures))
+	return response.Failures, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -14,24 +15,18 @@ import (
 // outlet is a running target.
 type outlet struct {
 	*shared
-	target     *config.Target
-	supervisor *host.Supervisor
-	log        *slog.Logger
-	health     *health
-	lanes      []*lane
-	queue      *queue
-	// alone is held exclusively by a write that may be what crashes the plugin.
-	alone sync.RWMutex
+	callee
+	target *config.Target
+	log    *slog.Logger
+	lanes  []*lane
+	queue  *queue
 
 	writing, draining *task
 }
 
 func startOutlet(s *shared, t *config.Target, supervisor *host.Supervisor, q *queue) *outlet {
-	o := &outlet{shared: s, target: t, supervisor: supervisor, log: s.logOf(&t.Component, t.Options.Debug.Status), queue: q}
-	o.health = newHealth(o.log, checking)
-	if s.once {
-		o.health.onFatal = func(err error) { s.fail(&t.Component, err) }
-	}
+	o := &outlet{shared: s, target: t, log: s.logOf(&t.Component, t.Options.Debug.Status), queue: q}
+	o.supervisor, o.health, o.limit = supervisor, s.healthOf(&t.Component, o.log), time.Duration(t.Traits.WriteLimitSeconds)*time.Second
 	for i := range t.Options.Concurrency {
 		o.lanes = append(o.lanes, newLane(o, firstLane+aspect(i)))
 	}

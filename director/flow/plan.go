@@ -12,10 +12,12 @@ import (
 
 // plan is the ways that an input's records take under one config.
 type plan struct {
-	input   *config.Input
-	links   []*link
-	claims  *claims
-	records *recordPool
+	input *config.Input
+	links []*link
+	// processors holds at least those that the input's records meet.
+	processors map[string]*processor
+	claims     *claims
+	records    *recordPool
 
 	ways    sync.Map // of *way, by namespace
 	routers sync.Pool
@@ -61,12 +63,18 @@ type stop struct {
 	idPrefix string
 }
 
-func newPlan(in *config.Input, outlets map[string]*outlet, claims *claims, records *recordPool) *plan {
-	p := &plan{input: in, claims: claims, records: records}
+func newPlan(in *config.Input, t *topology, claims *claims, records *recordPool) *plan {
+	p := &plan{input: in, processors: t.processors, claims: claims, records: records}
 	for i, l := range in.Links {
-		p.links = append(p.links, &link{Link: l, outlet: outlets[l.Target.Name], index: i})
+		p.links = append(p.links, &link{Link: l, outlet: t.outlets[l.Target.Name], index: i})
 	}
 	return p
+}
+
+// blocked reports whether a plugin on the way is failing.
+func (p *plan) blocked() bool {
+	return slices.ContainsFunc(p.links, func(l *link) bool { return l.outlet.health.failing() }) ||
+		slices.ContainsFunc(p.input.Processors, func(c *config.Component) bool { return p.processors[c.Fingerprint].health.failing() })
 }
 
 func (p *plan) way(ctx context.Context, namespace string) (*way, error) {

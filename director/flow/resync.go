@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,26 +35,16 @@ func (r Resync) targetsOf(in *config.Input) []string {
 func (e *Engine) Resync(ctx context.Context, cfg *config.Config, r Resync) ([]string, error) {
 	e.changing.Lock()
 	defer e.changing.Unlock()
-	old := e.running.Load()
-	if old.config != nil {
-		cfg = old.config
-	}
+	cfg = cmp.Or(e.running.Load().config, cfg)
 	inputs := slices.DeleteFunc(slices.Clone(cfg.Inputs), func(in *config.Input) bool { return r.targetsOf(in) == nil })
 	if len(inputs) == 0 {
 		return nil, r.explainNothing(cfg)
 	}
-	next, pausing := &topology{config: cfg, sources: maps.Clone(old.sources), outlets: old.outlets}, map[string]*source{}
 	var names []string
 	for _, in := range inputs {
-		if names = append(names, in.Name); old.config != nil {
-			pausing[in.Name] = old.sources[in.Name]
-			delete(next.sources, in.Name)
-		}
+		names = append(names, in.Name)
 	}
-	if old.config != nil {
-		e.drain(ctx, pausing, nil)
-		defer e.start(old, next, nil)
-	}
+	defer e.pause(ctx, names...)()
 	var changes state.Changes
 	for _, in := range inputs {
 		s, err := loadServed(ctx, e.store, in.Name)
@@ -69,6 +60,17 @@ func (e *Engine) Resync(ctx context.Context, cfg *config.Config, r Resync) ([]st
 		changes = append(changes, s.change(in.Name))
 	}
 	return names, e.store.Apply(ctx, changes)
+}
+
+// pause stops those of the inputs that are running, so that their stored state can be changed.
+func (e *Engine) pause(ctx context.Context, inputs ...string) (resume func()) {
+	old := e.running.Load()
+	paused := maps.Clone(old.sources)
+	if maps.DeleteFunc(paused, func(name string, _ *source) bool { return !slices.Contains(inputs, name) }); len(paused) == 0 {
+		return func() {}
+	}
+	e.drain(ctx, paused, nil)
+	return func() { e.start(old, old.without(paused), nil) }
 }
 
 func (r Resync) explainNothing(cfg *config.Config) error {
@@ -90,12 +92,7 @@ func (r Resync) explainNothing(cfg *config.Config) error {
 func (e *Engine) Reset(ctx context.Context, input string) (found bool, err error) {
 	e.changing.Lock()
 	defer e.changing.Unlock()
-	if old := e.running.Load(); old.sources[input] != nil {
-		next := &topology{config: old.config, sources: maps.Clone(old.sources), outlets: old.outlets}
-		delete(next.sources, input)
-		e.drain(ctx, map[string]*source{input: old.sources[input]}, nil)
-		defer e.start(old, next, nil)
-	}
+	defer e.pause(ctx, input)()
 	var changes state.Changes
 	err = e.store.Scan(ctx, state.Positions.Key(input), nil, func(key, _ []byte) bool {
 		changes.Remove(slices.Clone(key))

@@ -19,24 +19,38 @@ func (p *plan) route(ctx context.Context, b *batch, awaiting []string) error {
 	if !ok {
 		r = &router{plan: p, workspace: pipelines.NewWorkspace(p.input.Name), loads: make([]load, len(p.links))}
 	}
-	r.batch = b
-	for i, l := range p.links {
-		r.loads[i] = load{muted: b.requested && !slices.Contains(awaiting, l.Target.Name)}
+	r.batch, r.consultation = b, consultation{}
+	for r.workspace.Ask = r.ask; ; b.shipments, b.letters, b.filtered = nil, nil, 0 {
+		if err := r.routeBatch(ctx, awaiting); err != nil {
+			return err
+		}
+		if len(r.open) == 0 {
+			break
+		}
+		if err := r.consult(ctx, p.processors); err != nil {
+			return err
+		}
 	}
-	for i := range b.records {
-		if r.source, r.origin = &b.records[i], int32(i); r.way == nil || r.way.namespace != r.source.Namespace {
-			var err error
-			if r.way, err = p.way(ctx, r.source.Namespace); err != nil {
+	b.size = b.weigh()
+	r.batch, r.source, r.consultation = nil, nil, consultation{}
+	clear(r.loads)
+	p.routers.Put(r)
+	return nil
+}
+
+func (r *router) routeBatch(ctx context.Context, awaiting []string) (err error) {
+	for i, l := range r.plan.links {
+		r.loads[i] = load{muted: r.batch.requested && !slices.Contains(awaiting, l.Target.Name)}
+	}
+	for i := range r.batch.records {
+		if r.source, r.origin = &r.batch.records[i], int32(i); r.way == nil || r.way.namespace != r.source.Namespace {
+			if r.way, err = r.plan.way(ctx, r.source.Namespace); err != nil {
 				return err
 			}
 			r.says = slices.Grow(r.says[:0], r.way.legs)[:r.way.legs]
 		}
 		r.routeRecord()
 	}
-	b.size = b.weigh()
-	r.batch, r.source = nil, nil
-	clear(r.loads)
-	p.routers.Put(r)
 	return nil
 }
 
@@ -45,6 +59,7 @@ type router struct {
 	plan      *plan
 	workspace *pipelines.Workspace
 	addresser
+	consultation
 
 	batch *batch
 	loads []load // by link
@@ -78,7 +93,7 @@ func (r *router) routeRecord() {
 		return
 	}
 	clear(r.says)
-	r.taken = false
+	r.taken, r.stage = false, stage{origin: r.origin}
 	it := r.workspace.Begin(r.source)
 	var verdict pipelines.Verdict
 	var err error
@@ -157,6 +172,7 @@ func (r *router) excludeFrom(first int, it *pipelines.Item) {
 func (r *router) take(b *branch, it *pipelines.Item, useUp bool) {
 	var verdict pipelines.Verdict
 	var err error
+	r.stage.route, r.stage.target = b.Name, ""
 	if r.fromRoute, verdict, err = run(b.Chain, it, useUp, r.fromRoute); err != nil {
 		r.fail(b.legs, err)
 	} else if verdict == pipelines.Excluded {
@@ -180,6 +196,7 @@ func (r *router) carry(legs []leg, it *pipelines.Item, useUp bool) {
 	}
 	var verdict pipelines.Verdict
 	var err error
+	r.stage.target = t.Name
 	if r.fromTarget, verdict, err = run(t.Chain, it, useUp, r.fromTarget); err == nil && verdict != pipelines.Skipped {
 		r.decide(legs)
 	}

@@ -64,6 +64,7 @@ func (s *session) run(running, alive context.Context) error {
 	if s.stream, err = process.Read(streaming); err != nil {
 		return process.Explain(err)
 	}
+	s.log.Debug("read started", "positions", len(start.Positions), "copy_round", start.CopyRound)
 	s.request(&pb.ReadRequest{Request: &pb.ReadRequest_Start{Start: start}})
 	stop := func() { s.request(&pb.ReadRequest{Request: &pb.ReadRequest_Stop{Stop: new(pb.Stop)}}) }
 	if s.dryRun {

@@ -2,10 +2,12 @@ package flow
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 
 	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/host"
 	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/plugins/record"
 )
@@ -16,7 +18,7 @@ type outcome struct {
 	reason string
 }
 
-// simulate takes records through an input's routes, as a run from an empty state would, with no plugin. It returns
+// simulate takes records through an input's routes, as a run from an empty state would, with no input or target. It returns
 // the outcomes by target.
 func simulate(ctx context.Context, in *config.Input, records []record.Record) (map[string][]outcome, error) {
 	store, err := state.OpenMemory()
@@ -25,7 +27,14 @@ func simulate(ctx context.Context, in *config.Input, records []record.Record) (m
 	}
 	defer store.Close()
 	outcomes := map[string][]outcome{}
-	p := newPlan(in, nil, &claims{store: store, log: slog.New(slog.DiscardHandler)}, new(recordPool))
+	s, t := &shared{log: slog.New(slog.DiscardHandler)}, &topology{processors: map[string]*processor{}}
+	for _, c := range in.Processors {
+		t.processors[c.Fingerprint] = startProcessor(s, c, host.Supervise(c.Spec, s.log))
+	}
+	defer inParallel(t.processors, (*processor).close)
+	ctx, cancel := context.WithTimeout(ctx, drainLimit)
+	defer cancel()
+	p := newPlan(in, t, &claims{store: store, log: s.log}, new(recordPool))
 	d, err := newDispatcher(ctx, store, p, func(_ context.Context, b *batch) error {
 		for _, s := range b.shipments {
 			for _, r := range s.records {
@@ -48,6 +57,11 @@ func simulate(ctx context.Context, in *config.Input, records []record.Record) (m
 		}
 		if err == nil {
 			err = d.dispatch(ctx, []*batch{b})
+		}
+	}
+	for _, p := range t.processors {
+		if err != nil && p.health.failing() {
+			return nil, fmt.Errorf("processor %s: %w", p.name, p.health.trouble())
 		}
 	}
 	return outcomes, err

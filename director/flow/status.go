@@ -79,6 +79,9 @@ func (e *Engine) Troubles() []string {
 	for name, o := range t.outlets {
 		note(pb.KindTarget, name, o.health.trouble())
 	}
+	for _, p := range t.processors {
+		note(pb.KindProcessor, p.name, p.health.trouble())
+	}
 	if slices.Sort(lines); e.letters.full() {
 		lines = append(lines, lettersFull)
 	}

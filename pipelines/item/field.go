@@ -131,7 +131,7 @@ func (it *Item) metadata(part Reads) document.Value {
 	}
 	switch {
 	case part == ReadsBefore && rec.Extra != nil:
-		return it.decode(rec.Extra.Before)
+		return decode(rec.Extra.Before, it.record.Format)
 	case part == readsIngest && it.hasIngest:
 		return it.ingest
 	}

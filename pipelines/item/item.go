@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/datastream-director/datastream/pipelines/document"
 	"github.com/datastream-director/datastream/plugins/rawbson"
 	"github.com/datastream-director/datastream/plugins/record"
@@ -13,6 +15,9 @@ import (
 
 // Workspace is the reusable memory of one goroutine.
 type Workspace struct {
+	// Ask serves the steps that are plugins. It returns the record with its new body, which is empty to drop it.
+	Ask func(step string, r *record.Record) (*record.Record, error)
+
 	input string
 	arena document.Arena
 	first Item
@@ -140,12 +145,12 @@ func (it *Item) Body() document.Value {
 	if it.hasBody {
 		return it.body
 	}
-	return it.decode(it.record.Body)
+	return decode(it.record.Body, it.record.Format)
 }
 
-func (it *Item) decode(body []byte) document.Value {
+func decode(body []byte, format record.Format) document.Value {
 	switch {
-	case it.record.Format == record.JSON:
+	case format == record.JSON:
 		return document.FromJSON(body)
 	case len(body) == 0 || rawbson.Size(rawbson.Document, body) != len(body):
 		return document.Value{}
@@ -158,6 +163,24 @@ func (it *Item) currentMeta() document.Value {
 		return it.meta
 	}
 	return document.FromJSON(it.record.Meta)
+}
+
+// Ask has a plugin's step replace the body, and reports false if it drops the record.
+func (it *Item) Ask(step string) (bool, error) {
+	var sent record.Record
+	if err := it.Finish(&sent); err != nil {
+		return false, err
+	}
+	answer, err := it.workspace.Ask(step, &sent)
+	if err != nil || len(answer.Body) == 0 {
+		return false, err
+	}
+	body := decode(answer.Body, answer.Format)
+	if body.Kind() != document.Object || answer.Format == record.JSON && !gjson.ValidBytes(answer.Body) {
+		return false, errors.New("the plugin's answer is not one object; ask its author")
+	}
+	it.body, it.hasBody = body, true
+	return true, nil
 }
 
 var errNotObject = errors.New("the document is not an object; repair it at the source")

@@ -54,9 +54,9 @@ type Pipeline struct {
 func (p *Pipeline) Calls() []string { return slices.Clone(p.calls) }
 
 // Compile returns the pipelines by name; of two with one name, the first. It notes in scope what they write.
-func Compile(specs []Spec, scope *item.Scope) (map[string]*Pipeline, settings.Problems) {
+func Compile(specs []Spec, scope *item.Scope, plugins []Plugin) (map[string]*Pipeline, settings.Problems) {
 	c := &compiler{
-		specs: specs, scope: scope, table: Table(),
+		specs: specs, scope: scope, table: tableWith(plugins),
 		compiled: make([]*Pipeline, len(specs)), problems: make([]settings.Problems, len(specs)),
 	}
 	pipelines := make(map[string]*Pipeline, len(specs))

@@ -74,14 +74,14 @@ func names(table []Declaration) []string {
 }
 
 // Definitions returns the schemas to which List refers.
-func Definitions() jsonschema.Definitions {
+func Definitions(plugins []Plugin) jsonschema.Definitions {
 	// The names are bounded by propertyNames, which editors read, and Compile reports an unknown one.
 	entry := &settings.Schema{
 		Type: "object", Properties: jsonschema.NewProperties(), PropertyNames: new(settings.Schema),
 		MinProperties: new(uint64(1)), MaxProperties: new(uint64(1)),
 	}
 	definitions := jsonschema.Definitions{"processor": entry}
-	for _, d := range Table() {
+	for _, d := range tableWith(plugins) {
 		schema, shared := d.Schema(), CommonSchema()
 		for _, key := range settings.Keys(shared) {
 			schema.Properties.Set(key, shared.Properties.Value(key))

@@ -1,0 +1,179 @@
+package chaos
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/datastream-director/datastream/cmd/internal/e2e"
+)
+
+// shape is what the reloads vary. The route from the input steady to the target steady is never touched.
+type shape struct {
+	label, batchSize, concurrency int
+	extraTarget, extraInput, disk bool
+}
+
+func (s shape) yaml() string {
+	buffer := map[bool]string{false: "memory", true: "disk"}[s.disk]
+	text := fmt.Sprintf(`
+inputs:
+  - {name: steady, type: mongodb, properties: {uri: "${MONGO}", namespaces: "${DB}.steady"}}
+  - {name: edited, type: mongodb, properties: {uri: "${MONGO}", namespaces: "${DB}.edited", copy_concurrency: %d}}
+pipelines: {name: label, processors: {set: {field: $meta.label, value: %d}}}
+targets:
+  - {name: steady, type: elasticsearch, properties: {urls: "${SEARCH}"}}
+  - {name: edited, type: elasticsearch, properties: {urls: "${SEARCH}", batch_size: %d, buffer: %s}}
+routes:
+  - {name: steady, inputs: steady, targets: steady}
+  - {name: edited, inputs: edited, pipelines: label, targets: edited}
+`, s.concurrency, s.label, s.batchSize, buffer)
+	if s.extraTarget {
+		text += `---
+targets: {name: extra, type: file, properties: {path: extra.jsonl}}
+routes: {name: extra, inputs: edited, targets: extra}
+`
+	}
+	if s.extraInput {
+		text += `---
+inputs: {name: extra, type: mongodb, properties: {uri: "${MONGO}", namespaces: "${DB}.steady"}}
+targets: {name: second, type: elasticsearch, properties: {urls: "${SEARCH}", index: "${DB}.second"}}
+routes: {name: second, inputs: extra, targets: second}
+`
+	}
+	return text
+}
+
+func descriptors(t *testing.T, d *e2e.Director) int {
+	count := 0
+	dir := fmt.Sprintf("/proc/%d/fd/", d.PID())
+	for _, entry := range e2e.Must(os.ReadDir(dir))(t) {
+		if target, _ := os.Readlink(dir + entry.Name()); !strings.Contains(target, ".director/") { // the store's files come and go
+			count++
+		}
+	}
+	return count
+}
+
+// goroutines ends director, and counts those in its dump that are neither the runtime's nor the store's.
+func goroutines(t *testing.T, d *e2e.Director) (count int) {
+	e2e.Check(t, syscall.Kill(d.PID(), syscall.SIGQUIT))
+	for line := range strings.Lines(d.Wait(2).Stderr) {
+		if creator, ok := strings.CutPrefix(line, "created by "); ok && !strings.HasPrefix(creator, "runtime.") && !strings.Contains(creator, "cockroachdb") {
+			count++
+		}
+	}
+	return count
+}
+
+func TestAHundredReloadsLeaveExactTargetsAndNothingElse(t *testing.T) {
+	server, search, name := suite.Mongo(t), suite.Search(t), suite.Name(t)
+	db, first := server.Client.Database(name), shape{batchSize: 100, concurrency: 1, extraInput: true}
+	s := &mirrorStorm{storm: storm{Project: suite.Project(t, first.yaml()), t: t}, name: name}
+	s.Env = []string{"DB=" + name, "MONGO=" + server.URI, "SEARCH=" + search.URL}
+	s.director = s.Start().AwaitReady()
+	goroutinesBefore := goroutines(t, s.director)
+
+	s.traffic, s.second = startTraffic(t, db.Collection("steady"), 1000, 1), startTraffic(t, db.Collection("edited"), 1000, 2)
+	s.director = s.Start("--log-level", "debug").AwaitReady()
+	descriptorsBefore, processesBefore := descriptors(t, s.director), len(s.director.Plugins(""))
+	random, now := newRandom(t, 3), first
+	for i := range 100 {
+		status := 0
+		switch random.IntN(8) {
+		case 0:
+			now.label++
+		case 1:
+			now.batchSize++
+		case 2:
+			now.concurrency = 3 - now.concurrency
+		case 3:
+			now.extraTarget = !now.extraTarget
+		case 4:
+			now.extraInput = !now.extraInput
+		case 5:
+			now.disk = !now.disk
+		default:
+			status = 2
+		}
+		if i == 99 {
+			now, status = first, 0
+		}
+		text := now.yaml()
+		if status != 0 {
+			text = []string{text[:len(text)-9], strings.Replace(text, "pipelines: label", "pipelines: lable", 1)}[i%2]
+		}
+		s.Write("director.yaml", text)
+		s.Run(status, "reload")
+	}
+	want := s.model(func(want map[string]string, collection string, o order) {
+		for _, index := range map[string][]string{"steady": {"steady", "second"}, "edited": {"edited"}}[collection] {
+			want[fmt.Sprintf("%s/%d/", index, o.ID)] = string(e2e.Must(json.Marshal(o))(t))
+		}
+	})()
+	s.director.Until(func() error {
+		got, err := indexed(t, search, name)()
+		if err == nil {
+			err = compare(want, got)
+		}
+		if n := descriptors(t, s.director); err == nil && n > descriptorsBefore {
+			err = fmt.Errorf("there are %d descriptors, and were %d", n, descriptorsBefore)
+		}
+		return err
+	})
+
+	log := s.director.Log()
+	for _, component := range []string{`msg="plugin started" input=steady`, `msg="plugin started" target=steady`, `msg="read started" input=steady`} {
+		if n := strings.Count(log, component); n != 1 {
+			t.Errorf("the log has %s %d times", component, n)
+		}
+	}
+	if n := len(s.director.Plugins("")); n != processesBefore {
+		t.Errorf("there are %d processes, and were %d", n, processesBefore)
+	}
+	if n := goroutines(t, s.director); n > goroutinesBefore {
+		t.Errorf("there are %d goroutines, and were %d", n, goroutinesBefore)
+	}
+}
+
+func TestANewTargetGetsACopyThatTheOthersDoNot(t *testing.T) {
+	const config = `
+inputs: {name: shop, type: mongodb, properties: {uri: %q, namespaces: %s.items}}
+targets:
+  - {name: old, type: file, properties: {path: old.jsonl}}
+  - {name: new, type: file, status: %t, properties: {path: new.jsonl}}
+routes: {name: all, inputs: shop, targets: [old, new]}
+`
+	server, name := suite.Mongo(t), suite.Name(t)
+	insert := func(id int) {
+		e2e.Must(server.Client.Database(name).Collection("items").InsertOne(t.Context(), bson.M{"_id": id}))(t)
+	}
+	p := suite.Project(t, config, server.URI, name, false)
+	insert(1)
+	d := p.Start()
+	await := func(file, want string) {
+		t.Helper()
+		d.Until(func() error {
+			if got := strings.NewReplacer(`{"_id":`, "", "}\n", "").Replace(p.Read(file)); got != want {
+				return fmt.Errorf("%s holds the ids %s, not %s", file, got, want)
+			}
+			return nil
+		})
+	}
+	await("old.jsonl", "1")
+	before := d.Plugins("")
+	p.Write("director.yaml", fmt.Sprintf(config, server.URI, name, true))
+	await("new.jsonl", "1")
+	insert(2)
+	await("new.jsonl", "12")
+	await("old.jsonl", "12")
+	if after := d.Plugins(""); len(after) != 3 || !slices.Contains(after, before[0]) || !slices.Contains(after, before[1]) {
+		t.Errorf("the plugins were %v, and are %v", before, after)
+	}
+}
