@@ -99,7 +99,7 @@ func (d *display) newMeter(input string, p *pb.Progress) *meter {
 	now := time.Now()
 	m := &meter{began: now, logged: now, first: p.Done, latest: p}
 	if d.bars != nil {
-		m.bar = d.bars.AddBar(0, mpb.PrependDecorators(decor.Name(input+" ")), mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return m.String() })))
+		m.bar = d.bars.AddBar(0, mpb.PrependDecorators(decor.Name(input)), mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return m.String() })))
 	}
 	return m
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -130,12 +131,11 @@ func configure[Options any](ctx context.Context, l *loader, p pending, c *Compon
 	engine := settings.SchemaOf[Options]()
 	data := l.conform(e, "properties", e.properties, withOptions(plugin.Schema, engine))
 	_ = json.Unmarshal(data, options) // it has their shape
-	fields, whole := fieldsOf(data), fieldsOf(e.data)
-	whole["properties"] = data
+	e.data = bytes.Replace(e.data, []byte(`"properties":null`), append([]byte(`"properties":`), data...), 1)
+	fields := fieldsOf(data)
 	for _, key := range settings.Keys(engine) {
 		delete(fields, key)
 	}
-	e.data, _ = json.Marshal(whole)
 	c.Settings, _ = json.Marshal(fields)
 	c.Fingerprint = l.fingerprint(p.found, e, c.Settings)
 

@@ -18,6 +18,8 @@ type entry struct {
 	places map[string]*yaml.Node
 	// faulty holds the fields that have had their say, so that one slip gives one problem.
 	faulty map[string]bool
+	// passedOver counts those among them whose values are absent and were not asked for.
+	passedOver int
 	// properties wait until the schema of the entry's type is known.
 	properties *yaml.Node
 	// certificates are the files that its tls block names.
@@ -69,9 +71,12 @@ func (l *loader) resolveField(e *entry, field string, node *yaml.Node, schema *s
 	if err != nil {
 		if !l.options.NoSecrets || !errors.Is(err, errAbsent) {
 			l.fault(e, field, "%v", err)
+		} else {
+			e.passedOver++
 		}
-		e.faulty[field] = true
-		return false
+		// Text gets a stand-in, so that the settings that go with it are judged as if it were there.
+		e.faulty[field], node.Value = true, "absent"
+		return schema.Type == "string" && schema.Enum == nil
 	}
 	node.Value = value
 	if secret := secretIn(value, schema); secret != "" {

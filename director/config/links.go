@@ -48,7 +48,7 @@ func (l *loader) link() {
 	}
 }
 
-func (e *entry) broken() bool { return len(e.faulty) > 0 }
+func (e *entry) broken() bool { return len(e.faulty) > e.passedOver }
 
 func (link *Link) decide(in *Input) {
 	t := link.Target

@@ -19,7 +19,7 @@ const shortestSecret = 4
 var (
 	uriPassword = regexp.MustCompile(`://[^:/@\s]*:(\S+)@`)
 	// looksSecret finds a secret on a line that could not be understood, as under a misspelled key.
-	looksSecret = regexp.MustCompile(`(?i)(pass|secret|token|key|authorization)\w*["']?\s*:\s*["']?[^\s"'$]|://[^:/@\s]*:[^$\s]\S*@`)
+	looksSecret = regexp.MustCompile(`(?i)(pas+w|pass|pwd|secret|token|key|authorization)\w*["']?\s*:\s*["']?[^\s"'$]|://[^:/@\s]*:[^$\s]\S*@`)
 )
 
 // Redactor masks secrets in text. It is safe for concurrent use, and its zero value masks nothing.
