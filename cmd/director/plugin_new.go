@@ -3,10 +3,12 @@ package main
 import (
 	"fmt"
 	"runtime/debug"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/datastream-director/datastream/cmd/director/scaffold"
+	"github.com/datastream-director/datastream/pipelines/processors"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 )
 
@@ -14,7 +16,7 @@ func newPluginCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "new KIND NAME", Short: "Write the Go module of a new input, target or processor into ./director-KIND-NAME",
 		Args: cobra.MatchAll(cobra.ExactArgs(2), func(_ *cobra.Command, args []string) error {
-			if _, taken := builtInCatalog().Find(args[0], args[1]); taken {
+			if isBuiltIn(args[0], args[1]) {
 				return fmt.Errorf("%s is a built-in %s, which would hide the plugin; choose another name", args[1], args[0])
 			}
 			return scaffold.Plugin{Kind: args[0], Name: args[1]}.Validate()
@@ -40,6 +42,14 @@ func newPluginCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+func isBuiltIn(kind, name string) bool {
+	if kind == pb.KindProcessor {
+		return slices.ContainsFunc(processors.Table(), func(d processors.Declaration) bool { return d.Name == name })
+	}
+	_, found := builtInCatalog().Find(kind, name)
+	return found
 }
 
 func chooseSDK(checkout string) (scaffold.SDK, error) {
