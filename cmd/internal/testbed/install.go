@@ -61,6 +61,12 @@ func install(ctx context.Context, name, version string) (string, error) {
 	return dir, os.WriteFile(mark, nil, 0o644)
 }
 
+// Python returns the path of an interpreter that has gRPC and its code generator.
+func Python(ctx context.Context) (string, error) {
+	dir, err := install(ctx, "grpcio-tools", "1.78.1")
+	return filepath.Join(dir, "bin", "python3"), err
+}
+
 func findInstaller() (string, error) {
 	for _, name := range []string{"micromamba", "mamba", "conda"} {
 		if path, err := exec.LookPath(name); err == nil {
