@@ -100,7 +100,7 @@ func (t *trial) isReady(ctx context.Context) error {
 // keepsTraits matters because director asks one process for the traits, and has another do the work.
 func (t *trial) keepsTraits(ctx context.Context) error {
 	again, err := t.configure(ctx)
-	if err == nil && !(proto.Equal(again.Input, t.traits.Input) && proto.Equal(again.Target, t.traits.Target)) {
+	if err == nil && (!proto.Equal(again.Input, t.traits.Input) || !proto.Equal(again.Target, t.traits.Target)) {
 		return errors.New("the same settings gave other traits in another process; derive them from the settings alone")
 	}
 	return err

@@ -94,8 +94,8 @@ func TestAppendingToABodyLeavesItsNeighbour(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if longer := append(records[0].Body, 'x'); string(longer) != "ax" || string(records[1].Body) != "b" {
-		t.Errorf("got %q and %q", longer, records[1].Body)
+	if records[0].Body = append(records[0].Body, 'x'); string(records[0].Body) != "ax" || string(records[1].Body) != "b" {
+		t.Errorf("got %q and %q", records[0].Body, records[1].Body)
 	}
 }
 

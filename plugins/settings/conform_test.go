@@ -44,7 +44,7 @@ func TestOrdinaryVariationsAreUnderstood(t *testing.T) {
 func TestEachFaultNamesItsFieldAndARemedy(t *testing.T) {
 	for text, want := range map[string]string{
 		"{}":                             `"name" is missing; add it (What it is called)`,
-		"{nmae: a}":                      `nmae: unknown field "nmae"; did you mean "name"?`,
+		"{naem: a}":                      `naem: unknown field "naem"; did you mean "name"?`,
 		"{name: {a}}":                    "name: name is a mapping; write a single value, in quotes if it starts with {",
 		"{name: a, mode: save}":          `mode: mode "save" is not allowed; did you mean "safe"?`,
 		"{name: a, workers: 0}":          "is too small; use 1 or more",

@@ -72,8 +72,8 @@ func (s SDK) writeModule(ctx context.Context, dir, module string) error {
 	if s.Checkout != "" {
 		return s.writeFromCheckout(ctx, dir, module)
 	}
-	// Tidying fills in the version of Go that the SDK needs.
-	text := fmt.Sprintf("module %s\n\nrequire %s %s\n", module, sdkModule, s.Version)
+	// Without a go line, tidying would fetch the whole unpruned module graph. It raises the line to what the SDK needs.
+	text := fmt.Sprintf("module %s\n\ngo 1.21\n\nrequire %s %s\n", module, sdkModule, s.Version)
 	if err := os.WriteFile(filepath.Join(dir, "go.mod"), []byte(text), 0o644); err != nil {
 		return err
 	}
