@@ -21,6 +21,8 @@ type batch struct {
 	// These are as in the protocol.
 	requested, repeated bool
 	progress            *pb.Progress
+	// received holds the bodies of this batch, and of any before it that came in the same message.
+	received *pb.Batch
 
 	shipments []*shipment
 	filtered  int

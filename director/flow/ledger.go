@@ -133,6 +133,7 @@ func (p *page) settle(ctx context.Context, b *batch) error {
 	p.counts.filtered.Add(uint64(b.filtered))
 	p.open, p.changes, p.mark = true, append(p.changes, b.changes...), max(p.mark, b.mark)
 	awaited := len(b.records) == 0 && len(b.changes) == 0 && b.mark > 0 // as is the last batch of a read
+	b.received.Recycle()
 	p.records.put(b.records)
 	for _, s := range b.shipments {
 		p.records.put(s.records)

@@ -46,7 +46,7 @@ type routing struct {
 	err      error
 }
 
-func aheadBytes() int64 { return int64(min(max(runtime.GOMAXPROCS(0), 4), 16)) << 20 }
+func aheadBytes() int64 { return int64(min(runtime.GOMAXPROCS(0)+1, 16)) << 20 }
 
 func (s *session) run(running, alive context.Context) error {
 	s.dryRun, s.ahead, s.routing = s.input.DryRun(), semaphore.NewWeighted(aheadBytes()), make(chan *routing, 256)
@@ -172,7 +172,7 @@ func cutAtDrop(records []record.Record) (head, rest []record.Record) {
 
 // conclude gives a message's last batch what holds after the message.
 func (s *session) conclude(b *batch, message *pb.ReadResponse) {
-	if b.mark, b.progress = message.Seq, message.Progress; s.dryRun {
+	if b.mark, b.progress, b.received = message.Seq, message.Progress, message.Batch; s.dryRun {
 		return
 	}
 	for key, value := range message.Positions {

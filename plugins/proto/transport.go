@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/go-plugin"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/experimental"
 )
 
 // The kinds of plugin.
@@ -37,7 +38,7 @@ const MaxMessageBytes = 256 << 20
 
 // Fixed windows spare a local socket the pings by which gRPC sizes them.
 const (
-	windowBytes = 4 << 20
+	windowBytes = 2 << 20
 	bufferBytes = 256 << 10
 )
 
@@ -49,7 +50,7 @@ func Handshake() plugin.HandshakeConfig {
 // NewServer returns a plugin's gRPC server.
 func NewServer(options []grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append(options,
-		grpc.MaxRecvMsgSize(MaxMessageBytes),
+		grpc.MaxRecvMsgSize(MaxMessageBytes), grpc.ForceServerCodecV2(codec{}), experimental.BufferPool(buffers),
 		grpc.StaticStreamWindowSize(windowBytes), grpc.StaticConnWindowSize(4*windowBytes),
 		grpc.ReadBufferSize(bufferBytes), grpc.WriteBufferSize(bufferBytes),
 	)...)
@@ -58,6 +59,7 @@ func NewServer(options []grpc.ServerOption) *grpc.Server {
 // DialOptions returns director's side of the settings in NewServer.
 func DialOptions() []grpc.DialOption {
 	return []grpc.DialOption{
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(codec{})), experimental.WithBufferPool(buffers),
 		grpc.WithStaticStreamWindowSize(windowBytes), grpc.WithStaticConnWindowSize(4 * windowBytes),
 		grpc.WithReadBufferSize(bufferBytes), grpc.WithWriteBufferSize(bufferBytes),
 	}

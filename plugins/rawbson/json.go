@@ -84,22 +84,42 @@ func (e *JSONEncoder) members(dst, doc []byte, named bool) []byte {
 	}
 	start, omitID := len(dst), e.OmitID && e.depth == 1
 	for elements := Elements(doc); len(elements) > 0 && e.err == nil; {
-		name, v, rest, ok := Next(elements)
-		if !ok {
-			e.err = ErrMalformed
-			break
-		}
-		elements = rest
-		if omitID && string(name) == "_id" {
-			continue
-		}
-		if len(dst) > start {
+		before, t := len(dst), Type(elements[0])
+		if before > start {
 			dst = append(dst, ',')
 		}
+		// One pass copies the name and finds its end, since the NUL there is no plain byte.
+		var n int
 		if named {
-			dst = append(AppendQuoted(dst, name), ':')
+			dst, n = appendPlain(append(dst, '"'), elements[1:])
 		}
-		dst = e.value(dst, v)
+		if n++; !named || n == len(elements) || elements[n] != 0 {
+			copied := n - 1
+			if n = bytes.IndexByte(elements[1:], 0) + 1; n == 0 {
+				e.err = ErrMalformed
+				break
+			}
+			if named {
+				dst = appendEscaped(dst, elements[1+copied:n])
+			}
+		}
+		if named {
+			dst = append(dst, '"', ':')
+		}
+		data := elements[n+1:]
+		size := Size(t, data)
+		switch {
+		case size < 0:
+			e.err = ErrMalformed
+			return dst
+		case omitID && string(elements[1:n]) == "_id":
+			dst = dst[:before]
+		case t == String:
+			dst = append(appendEscaped(append(dst, '"'), data[4:size-1]), '"')
+		default:
+			dst = e.value(dst, Value{t, data[:size]})
+		}
+		elements = data[size:]
 	}
 	e.depth--
 	return dst

@@ -7,34 +7,38 @@ import (
 )
 
 // AppendQuoted appends text as a JSON string. Invalid UTF-8 becomes U+FFFD.
-func AppendQuoted(dst, text []byte) []byte {
-	dst = append(dst, '"')
+func AppendQuoted(dst, text []byte) []byte { return append(appendEscaped(append(dst, '"'), text), '"') }
+
+func appendEscaped(dst, text []byte) []byte {
 	for {
-		n := plainPrefix(text)
-		dst, text = append(dst, text[:n]...), text[n:]
-		if len(text) == 0 {
-			return append(dst, '"')
+		var n int
+		if dst, n = appendPlain(dst, text); n == len(text) {
+			return dst
 		}
-		dst, text = appendSpecial(dst, text)
+		dst, text = appendSpecial(dst, text[n:])
 	}
 }
 
-// plainPrefix counts the leading bytes that are ASCII and need no escape, eight at a time.
-func plainPrefix(text []byte) int {
+// appendPlain appends and counts the leading bytes that are ASCII and need no escape. It moves eight at a time, and
+// to do so looks past the end of text where that has the capacity, and writes past the end of what it returns.
+func appendPlain(dst, text []byte) ([]byte, int) {
 	const ones, tops = 0x0101010101010101, 0x8080808080808080
 	n := 0
-	for ; n+8 <= len(text); n += 8 {
-		w := binary.LittleEndian.Uint64(text[n:])
-		if special := (w | (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & tops; special != 0 {
-			return n + bits.TrailingZeros64(special)/8
+	for roomy := text[:cap(text)]; n < len(text) && n+8 <= len(roomy); n += 8 {
+		w := binary.LittleEndian.Uint64(roomy[n:])
+		dst = binary.LittleEndian.AppendUint64(dst, w)
+		if special := (w | (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & tops; special != 0 || n+8 > len(text) {
+			plain := min(bits.TrailingZeros64(special)/8, len(text)-n)
+			return dst[:len(dst)-8+plain], n + plain
 		}
 	}
 	for ; n < len(text); n++ {
 		if c := text[n]; c < ' ' || c == '"' || c == '\\' || c >= utf8.RuneSelf {
 			break
 		}
+		dst = append(dst, text[n])
 	}
-	return n
+	return dst, n
 }
 
 // appendSpecial appends the escape, or the run of characters beyond ASCII, that text starts with.

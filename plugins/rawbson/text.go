@@ -51,6 +51,17 @@ func AppendDateText(dst []byte, millis int64) ([]byte, bool) {
 // maps a new field by the first value that it sees, and would cut every later fraction from an integer field.
 func AppendFloatText(dst []byte, f float64) []byte {
 	abs := math.Abs(f)
+	// Most numbers have two decimals or fewer, and with 15 digits or fewer that spelling is the shortest.
+	if hundredths := int64(abs*100 + 0.5); abs >= 0.01 && abs < 1e12 && float64(hundredths)/100 == abs {
+		if f < 0 {
+			dst = append(dst, '-')
+		}
+		dst = append(strconv.AppendInt(dst, hundredths/100, 10), '.', '0'+byte(hundredths/10%10))
+		if last := byte(hundredths % 10); last > 0 {
+			dst = append(dst, '0'+last)
+		}
+		return dst
+	}
 	if abs != 0 && (abs < 1e-6 || abs >= 1e21) {
 		return strconv.AppendFloat(dst, f, 'e', -1, 64)
 	}

@@ -85,6 +85,7 @@ func (s *server) Write(ctx context.Context, batch *pb.Batch) (*pb.WriteResponse,
 	if err != nil {
 		return nil, toStatus(err)
 	}
+	defer batch.Recycle()
 	response := &pb.WriteResponse{Counts: c.env.takeCounts()}
 	for _, f := range failures {
 		response.Failures = append(response.Failures, &pb.Failure{Index: uint32(f.Index), Rejected: f.Rejected, Reason: pb.Text(f.Reason)})
