@@ -4,6 +4,7 @@ import (
 	"context"
 	"embed"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,7 +23,7 @@ type job struct {
 	Since     clusterTime // if set, follow from here and copy nothing
 	Reshape   bool        // through the five reshaping steps
 	ByRegion  bool        // into an index per region, so that director remembers addresses
-	Tuned     bool        // with Monstache set up for the least lag
+	BulkSize  int         // if set, Monstache sends as soon as it has this many documents
 }
 
 // A tool is a program that mirrors MongoDB into a search server.
@@ -62,9 +63,9 @@ func monstache(l *lab) tool {
 	return tool{name: "Monstache", absent: l.monstache == "", command: monstacheCommand}
 }
 
-func tunedMonstache(l *lab) tool {
-	return tool{name: "Monstache tuned", absent: l.monstache == "", command: func(ctx context.Context, l *lab, j job) (*exec.Cmd, error) {
-		j.Tuned = true
+func tunedMonstache(l *lab, bulkSize int) tool {
+	return tool{name: fmt.Sprintf("Monstache, bulks of %d", bulkSize), absent: l.monstache == "", command: func(ctx context.Context, l *lab, j job) (*exec.Cmd, error) {
+		j.BulkSize = bulkSize
 		return monstacheCommand(ctx, l, j)
 	}}
 }

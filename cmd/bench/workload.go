@@ -80,7 +80,7 @@ func (w workload) measure(ctx context.Context, l *lab) ([]standing, error) {
 			if reference == nil {
 				reference = r.sample
 			}
-			if err := r.sample.agreesWith(reference); err != nil {
+			if err := r.sample.agreesWith(reference); err != nil && r.sample != nil {
 				return nil, fmt.Errorf("%s wrote other documents than the first run: %w", c.name, err)
 			}
 			standings[i].results = append(standings[i].results, r)

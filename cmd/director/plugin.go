@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
+	"runtime/debug"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/datastream-director/datastream/director/config"
+	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/sdk"
 )
 
@@ -16,12 +19,18 @@ func pluginCommand() *cobra.Command {
 	return group("plugin", "Work on plugins", listPluginsCommand(), newPluginCommand(), testPluginCommand(), servePluginCommand())
 }
 
+// inputGCPercent suits a process that holds little, and gets a new buffer from its client for all that it reads.
+const inputGCPercent = 200
+
 func servePluginCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "serve KIND TYPE", Short: "Be a built-in plugin, as director asks of itself", Hidden: true, Args: cobra.ExactArgs(2),
 		RunE: func(_ *cobra.Command, args []string) error {
 			for _, p := range builtInPlugins() {
 				if p.Kind == args[0] && p.Type == args[1] {
+					if p.Kind == pb.KindInput && os.Getenv("GOGC") == "" {
+						debug.SetGCPercent(inputGCPercent)
+					}
 					sdk.Serve(p)
 					return nil
 				}

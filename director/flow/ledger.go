@@ -12,17 +12,26 @@ import (
 	"github.com/datastream-director/datastream/plugins/record"
 )
 
-const (
-	// inFlightBytes bounds the batches of one input, or of one queue, that are not yet delivered.
-	inFlightBytes = 16 << 20
-	// storeInterval spaces the writes to the store, each of which waits for the disk.
-	storeInterval = 100 * time.Millisecond
-)
+// storeInterval spaces the writes to the store, each of which waits for the disk.
+const storeInterval = 100 * time.Millisecond
+
+// inFlightBytes bounds the batches of one input, or of one queue, that are not yet delivered. It lets each lane
+// gather its next write while it makes one.
+func inFlightBytes(links ...*link) int64 {
+	const least, most, usualRecord = 8 << 20, 256 << 20, 2 << 10
+	bytes := int64(least)
+	for _, l := range links {
+		o := &l.Target.Options
+		bytes = max(bytes, 2*int64(o.Concurrency)*min(int64(o.MaxBytes), int64(o.BatchSize)*usualRecord))
+	}
+	return min(bytes, most)
+}
 
 // ledger sends batches to their targets' lanes, and stores what holds after each, strictly in order: a batch's
 // changes are stored only when it and every batch before it are delivered.
 type ledger struct {
 	*shared
+	limit   int64
 	budget  *semaphore.Weighted
 	batches chan *batch
 	// stored is told the mark of the last batch whose changes are durable.
@@ -31,8 +40,8 @@ type ledger struct {
 	progress *atomic.Pointer[pb.Progress]
 }
 
-func newLedger(s *shared, stored func(mark uint64)) *ledger {
-	return &ledger{shared: s, budget: semaphore.NewWeighted(inFlightBytes), batches: make(chan *batch, 1024), stored: stored}
+func newLedger(s *shared, limit int64, stored func(mark uint64)) *ledger {
+	return &ledger{shared: s, limit: limit, budget: semaphore.NewWeighted(limit), batches: make(chan *batch, 1024), stored: stored}
 }
 
 // send blocks while too much is in flight. Calls come from one goroutine, which ends with close.
@@ -48,7 +57,7 @@ func (l *ledger) send(ctx context.Context, b *batch) error {
 	if b.size == 0 {
 		b.size = b.weigh()
 	}
-	b.size = min(b.size, inFlightBytes)
+	b.size = min(b.size, l.limit)
 	if err := l.budget.Acquire(ctx, b.size); err != nil {
 		return err
 	}
@@ -66,9 +75,9 @@ func (l *ledger) send(ctx context.Context, b *batch) error {
 
 // barrier waits until all that was sent is delivered.
 func (l *ledger) barrier(ctx context.Context) error {
-	err := l.budget.Acquire(ctx, inFlightBytes)
+	err := l.budget.Acquire(ctx, l.limit)
 	if err == nil {
-		l.budget.Release(inFlightBytes)
+		l.budget.Release(l.limit)
 	}
 	return err
 }

@@ -125,7 +125,8 @@ func (o *outlet) deliverQueue(running, alive context.Context) error {
 	q, end := o.queue, o.queue.end.Load()
 	var mu sync.Mutex
 	sizes := map[uint64]int{} // of the entries in flight
-	l := newLedger(o.shared, func(mark uint64) {
+	to := &link{Link: &config.Link{Target: o.target}, outlet: o}
+	l := newLedger(o.shared, inFlightBytes(to), func(mark uint64) {
 		mu.Lock()
 		defer mu.Unlock()
 		for number := q.head.Load(); number < mark; number++ {
@@ -139,7 +140,6 @@ func (o *outlet) deliverQueue(running, alive context.Context) error {
 	group.Go(func() error { return l.run(ctx) })
 	group.Go(func() error {
 		defer l.close()
-		to := &link{Link: &config.Link{Target: o.target}, outlet: o}
 		for number := q.head.Load(); number < end && running.Err() == nil; number++ {
 			entry, packed, err := state.ReadQueue(ctx, o.store, o.target.Name, number)
 			var records []record.Record

@@ -72,7 +72,7 @@ func (s *session) run(running, alive context.Context) error {
 	}
 	defer context.AfterFunc(running, stop)()
 
-	l := newLedger(s.shared, func(seq uint64) { s.request(&pb.ReadRequest{Request: &pb.ReadRequest_Committed{Committed: seq}}) })
+	l := newLedger(s.shared, inFlightBytes(s.plan.Load().links...), func(seq uint64) { s.request(&pb.ReadRequest{Request: &pb.ReadRequest_Committed{Committed: seq}}) })
 	l.progress = &s.progress
 	group.Go(func() error { return l.run(ctx) })
 	group.Go(func() error {

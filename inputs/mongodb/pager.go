@@ -16,7 +16,7 @@ import (
 
 const (
 	// pageBytes is the size at which reads aim. The stream waits for at most one such read.
-	pageBytes         = 800 << 10
+	pageBytes         = 480 << 10
 	mostPageDocuments = 8000
 	firstPage         = 100
 )

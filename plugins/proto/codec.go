@@ -42,7 +42,7 @@ func (codec) Unmarshal(data mem.BufferSlice, v any) error {
 	if path == nil || data.Len() < leastPooled {
 		return proto.Unmarshal(data.Materialize(), v.(proto.Message))
 	}
-	scratch := buffers.Get(data.Len() / 4)
+	scratch := buffers.Get(data.Len())
 	defer buffers.Put(scratch)
 	s := splitter{reader: data.Reader()}
 	defer s.reader.Close()

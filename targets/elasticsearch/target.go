@@ -74,7 +74,7 @@ func (t *target) Traits() *sdk.TargetTraits {
 		IdMaxBytes: maxIDBytes, IdIsDefault: t.ID == "" && t.Mode != modeHistory,
 		IgnoreDeletes: t.Deletes == ignore, IgnoreDrops: t.Drops == ignore,
 		Versioned: !t.isLog(), Servers: t.servers,
-		BatchSize: 5000, MaxBytes: 2 << 20, Concurrency: 4,
+		BatchSize: 5000, MaxBytes: 1 << 20, Concurrency: 4,
 		// A write may look up an alias and read documents before it sends them.
 		WriteLimitSeconds: 3 * uint32(t.Timeout.Seconds()+1),
 	}
