@@ -8,11 +8,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-
-	"github.com/datastream-director/datastream/cmd/internal/testbed"
 )
 
 // A fileCopy runs JSON lines from one file to another, with and without a set.
@@ -27,7 +24,7 @@ func (f fileCopy) prepare(_ context.Context, l *lab) ([]contender, error) {
 		return nil, err
 	}
 	f.lines, f.from = l.scaled(f.lines), filepath.Join(dir, "orders.jsonl")
-	if err := writeLines(f.from, f.lines); err != nil {
+	if err := writeLines(f.from, medium, f.lines); err != nil {
 		return nil, err
 	}
 	return []contender{f.contender(l, "one set", "audited"), f.contender(l, "no pipeline", "")}, nil
@@ -45,10 +42,7 @@ func (f fileCopy) contender(l *lab, name, field string) contender {
 		if err != nil {
 			return result{}, err
 		}
-		r, err := l.observe(ctx, cmd, func(ctx context.Context, process *testbed.Process) (time.Time, error) {
-			err := process.Wait(ctx)
-			return time.Now(), err
-		})
+		r, err := l.observe(ctx, cmd, itsExit)
 		if err != nil {
 			return result{}, err
 		}
@@ -59,12 +53,12 @@ func (f fileCopy) contender(l *lab, name, field string) contender {
 	}}
 }
 
-// writeLines writes medium documents as JSON lines. They repeat, because
+// writeLines writes documents as JSON lines. They repeat, because
 // encoding each afresh would take longer than all the runs.
-func writeLines(path string, count int) error {
+func writeLines(path string, s shape, count int) error {
 	distinct := make([][]byte, min(count, 10_000))
 	for n := range distinct {
-		line, err := bson.MarshalExtJSON(medium.document(n), false, false)
+		line, err := bson.MarshalExtJSON(s.document(n), false, false)
 		if err != nil {
 			return err
 		}

@@ -8,11 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
-	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-
-	"github.com/datastream-director/datastream/cmd/internal/testbed"
 )
 
 const (
@@ -74,10 +71,7 @@ func (d load) byDirector(l *lab, name string, collections int) contender {
 			return result{}, err
 		}
 		return d.counted(ctx, l, collections, func() (result, error) {
-			return l.observe(ctx, cmd, func(ctx context.Context, process *testbed.Process) (time.Time, error) {
-				err := process.Wait(ctx)
-				return time.Now(), err
-			})
+			return l.observe(ctx, cmd, itsExit)
 		})
 	}}
 }

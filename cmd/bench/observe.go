@@ -17,6 +17,12 @@ const meterInterval = 200 * time.Millisecond
 // A finishLine waits until a tool's work is done, and says when that was.
 type finishLine func(context.Context, *testbed.Process) (time.Time, error)
 
+// itsExit is the finish line of a tool that ends by itself.
+func itsExit(ctx context.Context, process *testbed.Process) (time.Time, error) {
+	err := process.Wait(ctx)
+	return time.Now(), err
+}
+
 // observe runs a tool up to the finish line, stops it, and returns the time,
 // CPU and memory that it took.
 func (l *lab) observe(ctx context.Context, cmd *exec.Cmd, finish finishLine) (result, error) {

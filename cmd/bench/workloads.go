@@ -91,6 +91,11 @@ func workloads() []workload {
 			),
 		},
 		{
+			name: "memory-queue", title: "peak memory for ten times the queued records",
+			floors:  []floor{{memory, sameMemory}},
+			prepare: queueFill{many: 5_000_000, few: 500_000}.prepare,
+		},
+		{
 			name: "memory-addresses", title: "peak memory for ten times the remembered addresses",
 			floors: []floor{{memory, sameMemory}},
 			prepare: besideItself(

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
@@ -19,18 +17,13 @@ func pluginCommand() *cobra.Command {
 	return group("plugin", "Work on plugins", listPluginsCommand(), newPluginCommand(), testPluginCommand(), servePluginCommand())
 }
 
-// inputGCPercent suits a process that holds little, and gets a new buffer from its client for all that it reads.
-const inputGCPercent = 200
-
 func servePluginCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "serve KIND TYPE", Short: "Be a built-in plugin, as director asks of itself", Hidden: true, Args: cobra.ExactArgs(2),
 		RunE: func(_ *cobra.Command, args []string) error {
 			for _, p := range builtInPlugins() {
 				if p.Kind == args[0] && p.Type == args[1] {
-					if p.Kind == pb.KindInput && os.Getenv("GOGC") == "" {
-						debug.SetGCPercent(inputGCPercent)
-					}
+					paceCollector(p.Kind == pb.KindInput)
 					sdk.Serve(p)
 					return nil
 				}

@@ -48,6 +48,8 @@ func runCommand() *cobra.Command {
 func (r *runner) run(ctx context.Context, path string) error {
 	running, stopSignals := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stopSignals()
+	paceCollector(false)
+	scheduleForThroughput()
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 

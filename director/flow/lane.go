@@ -177,6 +177,7 @@ func (l *lane) write(ctx context.Context, p *host.Process, slots []slot) ([]*pb.
 	}
 	response, err := p.Write(ctx, l.packer.Batch())
 	if err != nil {
+		l.packer = pb.Packer{} // gRPC may still be reading its bodies
 		return nil, err
 	}
 	l.counts.addOwn(response.Counts)

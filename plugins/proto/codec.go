@@ -13,34 +13,62 @@ import (
 	"google.golang.org/protobuf/proto"
 )
 
-// codec is protobuf on the wire. It differs from gRPC's own in that a batch's bodies, which are nearly all of its
-// bytes, are copied once, into memory that Recycle can hand back.
+// codec is protobuf on the wire. It differs from gRPC's own in how it treats a batch's bodies, which are nearly
+// all of its bytes. They are sent from where they are, and received into memory that Recycle can hand back.
+//
+// So the bodies of a Batch must not change until its call has been answered. Those of a ReadResponse, which gets
+// no answer, are taken away and replaced by empty room.
 type codec struct{}
 
 func (codec) Name() string { return "proto" }
 
-func (codec) Marshal(v any) (mem.BufferSlice, error) {
-	message := v.(proto.Message)
-	buffer := buffers.Get(proto.Size(message))
-	var err error
-	*buffer, err = proto.MarshalOptions{UseCachedSize: true}.MarshalAppend((*buffer)[:0], message)
-	return mem.BufferSlice{mem.NewBuffer(buffer, buffers)}, err
+// bodiesOf returns the batch in a message, and the numbers of the fields that lead to its bodies.
+func bodiesOf(message proto.Message) (*Batch, []protowire.Number) {
+	const batchField, bodiesField, dataField = 2, 7, 1
+	switch message := message.(type) {
+	case *Batch:
+		return message, []protowire.Number{bodiesField, dataField}
+	case *ReadResponse:
+		return message.Batch, []protowire.Number{batchField, bodiesField, dataField}
+	}
+	return nil, nil
 }
 
-// The numbers of the fields that lead to the bodies.
-const batchField, bodiesField, dataField = 2, 7, 1
+func (codec) Marshal(v any) (mem.BufferSlice, error) {
+	message := v.(proto.Message)
+	batch, path := bodiesOf(message)
+	bodies := batch.GetBodies().GetData()
+	if len(bodies) < leastPooled {
+		head, err := marshal(message, nil)
+		return mem.BufferSlice{head}, err
+	}
+	// The bodies follow as a second occurrence of their fields, which a reader merges with the first.
+	var opening []byte
+	for _, number := range slices.Backward(path) {
+		opening = append(protowire.AppendVarint(protowire.AppendTag(nil, number, protowire.BytesType), uint64(len(opening)+len(bodies))), opening...)
+	}
+	batch.Bodies.Data = nil
+	head, err := marshal(message, opening)
+	if message == proto.Message(batch) {
+		batch.Bodies.Data = bodies
+		return mem.BufferSlice{head, mem.SliceBuffer(bodies)}, err
+	}
+	batch.Bodies.Data = (*buffers.Get(len(bodies)))[:0]
+	return mem.BufferSlice{head, mem.NewBuffer(&bodies, buffers)}, err
+}
+
+func marshal(message proto.Message, suffix []byte) (mem.Buffer, error) {
+	buffer := buffers.Get(proto.Size(message) + len(suffix))
+	data, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend((*buffer)[:0], message)
+	*buffer = append(data, suffix...)
+	return mem.NewBuffer(buffer, buffers), err
+}
 
 func (codec) Unmarshal(data mem.BufferSlice, v any) error {
-	var path []protowire.Number
-	var batch func() *Batch
-	switch message := v.(type) {
-	case *Batch:
-		path, batch = []protowire.Number{bodiesField, dataField}, func() *Batch { return message }
-	case *ReadResponse:
-		path, batch = []protowire.Number{batchField, bodiesField, dataField}, message.GetBatch
-	}
+	message := v.(proto.Message)
+	_, path := bodiesOf(message)
 	if path == nil || data.Len() < leastPooled {
-		return proto.Unmarshal(data.Materialize(), v.(proto.Message))
+		return proto.Unmarshal(data.Materialize(), message)
 	}
 	scratch := buffers.Get(data.Len())
 	defer buffers.Put(scratch)
@@ -48,10 +76,10 @@ func (codec) Unmarshal(data mem.BufferSlice, v any) error {
 	defer s.reader.Close()
 	rest, err := s.split((*scratch)[:0], data.Len(), path)
 	if err == nil {
-		err = proto.Unmarshal(rest, v.(proto.Message))
+		err = proto.Unmarshal(rest, message)
 	}
-	if err == nil && s.found != nil {
-		batch().Bodies.Data = s.found
+	if batch, _ := bodiesOf(message); err == nil && s.found != nil {
+		batch.Bodies.Data = s.found
 	}
 	return err
 }

@@ -27,7 +27,7 @@ func TestTheCodecAgreesWithProtobuf(t *testing.T) {
 		}
 		response := &ReadResponse{Seq: rapid.Uint64().Draw(t, "seq"), Batch: packer.Batch(), Positions: map[string][]byte{"p": {1}}, RoundDone: true}
 		for _, sent := range []proto.Message{response, response.Batch} {
-			marshalled, err := codec{}.Marshal(sent)
+			marshalled, err := codec{}.Marshal(proto.Clone(sent))
 			if err != nil {
 				t.Fatal(err)
 			}

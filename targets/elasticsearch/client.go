@@ -28,6 +28,7 @@ func newClient(s *Settings, addresses []*url.URL, tlsConfig *tls.Config) (*clien
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = tlsConfig
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
+	transport.WriteBufferSize = 2 * defaultMaxBytes // what does not fit is written 32 kB at a time
 	transport.DisableCompression = !s.Compress
 	header := http.Header{}
 	for name, value := range s.Headers {

@@ -58,6 +58,9 @@ func configure(s Settings, env *sdk.Env) (sdk.Target, settings.Problems) {
 	return t, problems
 }
 
+// defaultMaxBytes is as fast as larger requests, and takes less memory on both sides.
+const defaultMaxBytes = 1 << 20
+
 func (t *target) Traits() *sdk.TargetTraits {
 	index := &sdk.Name{
 		Template:  &sdk.Template{Field: "index", Text: t.indexTemplate()},
@@ -74,7 +77,7 @@ func (t *target) Traits() *sdk.TargetTraits {
 		IdMaxBytes: maxIDBytes, IdIsDefault: t.ID == "" && t.Mode != modeHistory,
 		IgnoreDeletes: t.Deletes == ignore, IgnoreDrops: t.Drops == ignore,
 		Versioned: !t.isLog(), Servers: t.servers,
-		BatchSize: 5000, MaxBytes: 1 << 20, Concurrency: 4,
+		BatchSize: 5000, MaxBytes: defaultMaxBytes, Concurrency: 4,
 		// A write may look up an alias and read documents before it sends them.
 		WriteLimitSeconds: 3 * uint32(t.Timeout.Seconds()+1),
 	}
