@@ -2,7 +2,6 @@ package pipelines_test
 
 import (
 	"bytes"
-	"flag"
 	"fmt"
 	"slices"
 	"strconv"
@@ -13,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/datastream-director/datastream/pipelines"
+	"github.com/datastream-director/datastream/plugins/plugintest/seeded"
 	"github.com/datastream-director/datastream/plugins/record"
 )
 
@@ -188,15 +188,8 @@ func widen(document *node) (edit func() []string) {
 }
 
 func TestSplicingEqualsDecodingEverything(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "300", "rapid.nofailfile": "true"} {
-		if setting := flag.Lookup(name); setting.Value.String() == setting.DefValue {
-			if err := setting.Value.Set(value); err != nil {
-				t.Fatal(err)
-			}
-		}
-	}
 	workspace := pipelines.NewWorkspace("in") // shared, as its memory is from record to record
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, 300, func(t *rapid.T) {
 		format := rapid.SampledFrom(formats()).Draw(t, "format")
 		document, firstSteps := drawNode(t, format, 0), func() []string { return nil }
 		if rapid.IntRange(0, 9).Draw(t, "wide") == 9 {

@@ -35,8 +35,7 @@ func servePluginCommand() *cobra.Command {
 
 // describePlugins needs no config: without one, plugin_dir has its default.
 func describePlugins(ctx context.Context, path string) []config.Described {
-	cfg, _ := config.LoadSettings(path)
-	return config.Describe(ctx, builtInCatalog().With(string(cfg.PluginDir)))
+	return config.Describe(ctx, config.Catalog(path, builtInCatalog()))
 }
 
 type listedPlugin struct {

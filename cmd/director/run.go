@@ -55,13 +55,13 @@ func (r *runner) run(ctx context.Context, path string) error {
 
 	r.reloader = &admin.Reloader{Path: path, Options: config.Options{BuiltIn: builtInCatalog()}, Secrets: new(config.Redactor)}
 	cfg, problems := r.reloader.Load(ctx)
-	if err := problems.Err(); err != nil {
+	if r.once && problems.Err() != nil || !r.reloader.Accept(cfg, problems, true) {
 		return problems
 	}
 	r.display = newDisplay(r.logFormat.value == "text")
 	defer r.display.close()
 	r.log = newLogger(r.display, r.logFormat.value, r.logLevel.value, r.reloader.Secrets)
-	admin.LogWarnings(r.log, problems)
+	admin.LogProblems(r.log, problems)
 
 	dir := cmp.Or(*r.state, string(cfg.State))
 	store, err := state.Open(ctx, dir, r.log)
@@ -79,7 +79,9 @@ func (r *runner) run(ctx context.Context, path string) error {
 	r.reloader.Log, r.reloader.Engine = r.log, engine
 	listening := "off"
 	if address := cmp.Or(r.listen, cfg.Listen); address != listening {
-		probes, err := admin.ServeProbes(address, func() (troubles, notes []string) { return engine.Troubles(), r.reloader.Notes() })
+		probes, err := admin.ServeProbes(address, func() (troubles, notes []string) {
+			return append(engine.Troubles(), r.reloader.Troubles()...), r.reloader.Notes()
+		})
 		if err != nil {
 			return err
 		}

@@ -31,6 +31,8 @@ type Reloader struct {
 	stamp   string
 	retryAt time.Time
 	refusal atomic.Pointer[string]
+	// unstartable are the faults with which the running config was accepted.
+	unstartable atomic.Pointer[config.Problems]
 }
 
 // Outcome is what came of a reload.
@@ -57,6 +59,30 @@ func (r *Reloader) Load(ctx context.Context) (*config.Config, config.Problems) {
 	return cfg, problems
 }
 
+// Accept reports whether a config may run. A plugin that cannot start holds back only the inputs that need it,
+// but an edit that would bring such a plugin in is refused, since the running config does better.
+func (r *Reloader) Accept(cfg *config.Config, problems config.Problems, first bool) bool {
+	faults := problems.Faults()
+	for _, fault := range faults {
+		known := first || slices.ContainsFunc(*r.unstartable.Load(), func(p config.Problem) bool { return p.Message == fault.Message })
+		if !fault.Unstartable || !known || len(cfg.Inputs) == 0 {
+			return false
+		}
+	}
+	if first {
+		r.unstartable.Store(&faults)
+	}
+	return true
+}
+
+// Troubles names the plugins without which the config is running.
+func (r *Reloader) Troubles() (lines []string) {
+	for _, p := range *r.unstartable.Load() {
+		lines = append(lines, p.String())
+	}
+	return lines
+}
+
 // Reload applies the config as it is now, or else leaves the old one running and says why.
 func (r *Reloader) Reload(ctx context.Context) (outcome Outcome) {
 	r.mu.Lock()
@@ -64,7 +90,7 @@ func (r *Reloader) Reload(ctx context.Context) (outcome Outcome) {
 	cfg, problems := r.Load(ctx)
 	outcome.Problems, r.retryAt = problems, time.Time{}
 	err := problems.Err()
-	if err == nil {
+	if r.Accept(cfg, problems, false) {
 		if outcome.Changes, err = r.Engine.Apply(ctx, cfg); err != nil {
 			outcome.Failure, r.retryAt = r.Secrets.Redact(err.Error()), time.Now().Add(retryInterval)
 		}
@@ -77,7 +103,8 @@ func (r *Reloader) Reload(ctx context.Context) (outcome Outcome) {
 		return outcome
 	}
 	r.refusal.Store(nil)
-	LogWarnings(r.Log, problems)
+	r.unstartable.Store(new(problems.Faults()))
+	LogProblems(r.Log, problems)
 	if cfg.State != r.first.State || cfg.Listen != r.first.Listen {
 		r.Log.Warn("state and listen take effect only when director is started again")
 	}
@@ -86,10 +113,14 @@ func (r *Reloader) Reload(ctx context.Context) (outcome Outcome) {
 	return outcome
 }
 
-// LogWarnings logs the problems of a config that is fit to run.
-func LogWarnings(log *slog.Logger, problems config.Problems) {
+// LogProblems logs the problems of a config that has been accepted.
+func LogProblems(log *slog.Logger, problems config.Problems) {
 	for _, p := range problems {
-		log.Warn(p.Message, "place", p.Place())
+		if p.Warning {
+			log.Warn(p.Message, "place", p.Place())
+		} else {
+			log.Error("a plugin cannot be started, so the inputs that need it wait for a reload", "error", p.Message, "place", p.Place())
+		}
 	}
 }
 

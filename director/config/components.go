@@ -26,7 +26,7 @@ type pending struct {
 	component
 	entry  *entry
 	found  host.Entry
-	plugin func() (*Plugin, error) // nil if the type is unknown
+	plugin func() (*plugin, error) // nil if the type is unknown
 }
 
 // components configures every input and target, also those that are off, so that lint finds their faults too.
@@ -54,7 +54,7 @@ func (l *loader) begin(ctx context.Context, ps *plugins, kind string) []pending 
 		case p.found.BuiltIn && p.SHA256 != "":
 			l.fault(e, "sha256", "sha256 pins a third-party plugin, and %s is built in; remove it", p.Type)
 		default:
-			p.found.SHA256 = p.SHA256
+			p.found.SHA256 = cmp.Or(p.SHA256, p.found.SHA256)
 			p.plugin = ps.start(ctx, p.found)
 		}
 		all = append(all, p)
@@ -63,9 +63,10 @@ func (l *loader) begin(ctx context.Context, ps *plugins, kind string) []pending 
 }
 
 func (l *loader) input(ctx context.Context, p pending) *Input {
-	in := new(Input)
+	in := &Input{candidates: map[string][]int{}}
 	response := configure(ctx, l, p, &in.Component, &in.Options)
 	in.Traits = cmp.Or(response.GetInput(), new(pb.InputTraits))
+	in.watches, in.excludes = compileLazily(in.Traits.Watches), compileLazily(in.Traits.Excludes)
 	in.Chain, in.logic = l.chain(p.entry, p.Pipelines, "")
 	if in.Schedule = l.schedule(p.entry, in.Options.Settings); in.Schedule != nil && in.Traits.Follows {
 		field := "properties.interval"
@@ -125,6 +126,7 @@ func configure[Options any](ctx context.Context, l *loader, p pending, c *Compon
 	}
 	plugin, err := p.plugin()
 	if err != nil {
+		c.unstartable, l.unstartable[err.Error()] = true, true
 		l.fault(e, "type", "%v", err)
 		return nil
 	}

@@ -2,8 +2,13 @@
 package config
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
 	"regexp"
+	"slices"
+	"strings"
+	"sync"
 
 	"github.com/datastream-director/datastream/director/host"
 	"github.com/datastream-director/datastream/director/schedule"
@@ -48,7 +53,9 @@ type Component struct {
 
 	entry *entry
 	on    bool
-	logic string
+	// unstartable says that its plugin cannot be started, so nothing is known of it.
+	unstartable bool
+	logic       string
 }
 
 // Input is a configured input, with the ways that its records take.
@@ -61,6 +68,11 @@ type Input struct {
 	Links []*Link
 	// Processors are the plugins among the steps on the way.
 	Processors []*Component
+
+	// candidates lists routes, by their index, under each namespace or collection that their conditions spell out.
+	// The rest are under "".
+	candidates        map[string][]int
+	watches, excludes func() *regexp.Regexp
 }
 
 // Target is a configured target. Its options have their defaults filled in.
@@ -69,6 +81,20 @@ type Target struct {
 	Options TargetOptions
 	Traits  *pb.TargetTraits
 	Address Address
+
+	// neighbours are the inputs that feed it and read from its server.
+	neighbours []*Input
+}
+
+// CheckContainers refuses records that were addressed under an earlier config, if they would now change a source.
+func (t *Target) CheckContainers(containers []string) error {
+	for _, in := range t.neighbours {
+		if slices.ContainsFunc(slices.Compact(slices.Sorted(slices.Values(containers))), in.Watches) {
+			return fmt.Errorf("records were queued for another server, and here they would overwrite what input %s reads; "+
+				"point the target back until its queue is empty, or give it a new name", in.Name)
+		}
+	}
+	return nil
 }
 
 // Mirrors reports whether the target keeps the latest state of each document, rather than a log.
@@ -103,7 +129,8 @@ type Link struct {
 	// Logic differs whenever a condition or a pipeline on the way does.
 	Logic string
 
-	shared bool // several namespaces may meet in one container
+	splits, excludes bool // as for a chain
+	shared           bool // several namespaces may meet in one container
 }
 
 // DryRun reports whether the input must store no position.
@@ -118,9 +145,15 @@ func (in *Input) DryRun() bool {
 
 // Watches reports whether the input reads a namespace. One that does not say is taken to read all.
 func (in *Input) Watches(namespace string) bool {
-	watched, _ := regexp.MatchString(in.Traits.Watches, namespace)
-	excluded, _ := regexp.MatchString(in.Traits.Excludes, namespace)
-	return watched && (!excluded || in.Traits.Excludes == "")
+	return in.watches().MatchString(namespace) && (in.Traits.Excludes == "" || !in.excludes().MatchString(namespace))
+}
+
+// compileLazily takes a plugin's faulty expression for one that matches all.
+func compileLazily(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp {
+		compiled, _ := regexp.Compile(expression)
+		return cmp.Or(compiled, regexp.MustCompile(""))
+	})
 }
 
 // Reads returns the parts of a record that anything on its way reads.
@@ -141,7 +174,9 @@ func (in *Input) RoutesOf(namespace string) []Route {
 		return nil
 	}
 	var routes []Route
-	for _, r := range in.Routes {
+	_, collection, _ := strings.Cut(namespace, ".")
+	for _, i := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(in.candidates[""], in.candidates[namespace], in.candidates[collection])))) {
+		r := in.Routes[i]
 		if r.If != nil && !r.If.Admits(in.Name, namespace) {
 			continue
 		}
@@ -157,6 +192,19 @@ func (in *Input) RoutesOf(namespace string) []Route {
 		}
 	}
 	return routes
+}
+
+func (in *Input) addRoute(r *Route) {
+	names := []string{""}
+	if r.If != nil {
+		if namespaces, collections, pinned := r.If.Pins(); pinned {
+			names = slices.Concat(namespaces, collections)
+		}
+	}
+	for _, name := range names {
+		in.candidates[name] = append(in.candidates[name], len(in.Routes))
+	}
+	in.Routes = append(in.Routes, r)
 }
 
 func (r *Route) conditionReads() pipelines.Reads {

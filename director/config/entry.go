@@ -112,7 +112,7 @@ func (l *loader) report(e *entry, at string, problems settings.Problems) {
 		}
 		line, column := e.locate(field, p.Offset)
 		placed := e.file.problem(line, column, "%s", p.Message)
-		placed.Warning = p.Warning
+		placed.Warning, placed.Unstartable = p.Warning, l.unstartable[p.Message]
 		l.problems = append(l.problems, placed)
 	}
 	for _, field := range fields {

@@ -113,7 +113,10 @@ func parseFile(path string) (*file, []*yaml.Node, Problems) {
 	}
 }
 
-var syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+var (
+	syntaxError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+	oddSpace    = regexp.MustCompile(`(^ *-?|:)\x{A0}`)
+)
 
 func (f *file) syntaxProblem(err error) Problem {
 	line, what := 1, err.Error()
@@ -121,7 +124,7 @@ func (f *file) syntaxProblem(err error) Problem {
 		line, _ = strconv.Atoi("0" + match[1])
 		line, what = max(line, 1), match[2]
 	}
-	remedy := `check the indentation here and just below, and put quotes around text that holds ": " or starts with one of { [ * & ! % @`
+	remedy := `check the indentation here and just below, and put quotes around text that holds ": ", starts with one of { [ * & ! % @, or stands within brackets and holds one of , ? [ {`
 	tabbed := slices.IndexFunc(f.lines, func(text string) bool { return strings.HasPrefix(strings.TrimLeft(text, " "), "\t") })
 	switch {
 	case strings.Contains(what, "UTF-8") || strings.Contains(what, "control characters"):
@@ -130,6 +133,10 @@ func (f *file) syntaxProblem(err error) Problem {
 		remedy = "nest less deeply"
 	case strings.Contains(what, "unknown anchor"):
 		remedy = "define the anchor above, in the same file, or put quotes around text that starts with *"
+	case strings.HasPrefix(f.lines[min(line, len(f.lines))-1], "```"):
+		remedy = "remove the lines with ```, which belong to Markdown"
+	case slices.ContainsFunc(f.lines[:min(line+1, len(f.lines))], func(text string) bool { return oddSpace.MatchString(text) }):
+		remedy = "replace the no-break spaces, which come with text copied from a web page, by plain ones"
 	case tabbed >= 0 && (tabbed+1 == line || tabbed == line):
 		line, remedy = tabbed+1, "indent with spaces, not tabs"
 	}

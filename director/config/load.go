@@ -34,15 +34,19 @@ type loader struct {
 	entries  map[string][]*entry // by section
 	schema   *settings.Schema    // of a file
 
+	// unstartable holds the messages about plugins that cannot be started.
+	unstartable map[string]bool
+
 	library   *pipelines.Library
 	pipelines *registry[*pipeline]
 }
 
-// Load reads the file or folder at path. Of a config with faults, only Secrets and Watched may be used.
+// Load reads the file or folder at path. Of a config with faults, only Secrets and Watched may be used, unless
+// all are Unstartable: it then lacks just the inputs that depend on those plugins.
 func Load(ctx context.Context, path string, options Options) (*Config, Problems) {
 	l, complete := read(path, options)
 	if complete {
-		plugins := newPlugins(options.BuiltIn.With(string(l.config.PluginDir)))
+		plugins := newPlugins(l.catalog())
 		defer plugins.close()
 		l.config.Watched = append(l.config.Watched, string(l.config.PluginDir))
 		l.compilePipelines(ctx, plugins)
@@ -51,6 +55,7 @@ func Load(ctx context.Context, path string, options Options) (*Config, Problems)
 		l.link()
 		l.readTests()
 		l.warnOfUnusedPipelines()
+		l.holdBack()
 	}
 	return l.finish()
 }
@@ -59,6 +64,12 @@ func Load(ctx context.Context, path string, options Options) (*Config, Problems)
 func LoadSettings(path string) (*Config, Problems) {
 	l, _ := read(path, Options{})
 	return l.finish()
+}
+
+// Catalog returns the plugins that a config could use, with its pins. The config need not be there.
+func Catalog(path string, builtIn host.Catalog) host.Catalog {
+	l, _ := read(path, Options{BuiltIn: builtIn})
+	return l.catalog()
 }
 
 func (l *loader) finish() (*Config, Problems) {
@@ -78,7 +89,7 @@ func (l *loader) finish() (*Config, Problems) {
 func read(path string, options Options) (l *loader, complete bool) {
 	l = &loader{
 		options: options, config: &Config{merged: map[string][]json.RawMessage{}},
-		entries: map[string][]*entry{}, schema: settings.SchemaOf[sections](),
+		entries: map[string][]*entry{}, unstartable: map[string]bool{}, schema: settings.SchemaOf[sections](),
 	}
 	paths, err := Files(path)
 	switch {

@@ -47,14 +47,14 @@ func (l *loader) compilePipelines(ctx context.Context, ps *plugins) {
 
 // chain returns the pipelines that an entry lists, and a digest of what they do.
 func (l *loader) chain(e *entry, names []string, fieldFormat string) (*pipelines.Chain, string) {
-	logic := fieldFormat
+	logic := []string{fieldFormat}
 	for i, name := range names {
 		if _, ok := l.pipelines.find(l, e, settings.Item("pipelines", i), name); ok {
-			logic += l.use(name)
+			logic = append(logic, l.use(name))
 			e.processors = append(e.processors, l.pipelines.entries[name].processors...)
 		}
 	}
-	return l.library.Chain(names, fieldFormat), logic
+	return l.library.Chain(names, fieldFormat), digest(logic...)
 }
 
 // use marks a pipeline and those that it calls, and returns its digest.

@@ -16,6 +16,8 @@ type Problem struct {
 	Warning bool   `json:"warning"`
 	// Message has the form "what is wrong; what to do".
 	Message string `json:"message"`
+	// Unstartable says that the fault is a plugin's, which cannot be started.
+	Unstartable bool `json:"unstartable,omitempty"`
 	// Source is the line as it is written. It is empty if that may show a secret.
 	Source string `json:"-"`
 }

@@ -24,7 +24,7 @@ func (l *loader) route(path string, inputs *registry[*Input], targets *registry[
 		for _, in := range inputs.findEach(l, e, "inputs", declared.Inputs) {
 			// A final route holds its records back from the others even while its targets are off.
 			if listed[in.entry] = true; in.on && declared.Status && (r.Targets != nil || r.Final) {
-				in.Routes = append(in.Routes, r)
+				in.addRoute(r)
 				for _, t := range r.Targets {
 					fed[t] = true
 				}
@@ -89,4 +89,18 @@ func (l *loader) readTests() {
 		}
 		l.config.Tests = append(l.config.Tests, test)
 	}
+}
+
+// holdBack takes out the inputs that would have to wait for a plugin that cannot be started.
+func (l *loader) holdBack() {
+	fed := map[*Target]bool{}
+	l.config.Inputs = slices.DeleteFunc(l.config.Inputs, func(in *Input) bool {
+		held := in.unstartable || slices.ContainsFunc(in.Processors, func(c *Component) bool { return c.unstartable }) ||
+			slices.ContainsFunc(in.Links, func(link *Link) bool { return link.Target.unstartable })
+		for _, link := range in.Links {
+			fed[link.Target] = fed[link.Target] || !held
+		}
+		return held
+	})
+	l.config.Targets = slices.DeleteFunc(l.config.Targets, func(t *Target) bool { return !fed[t] })
 }

@@ -2,9 +2,11 @@ package flow
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/state"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
@@ -18,6 +20,8 @@ type batch struct {
 	records []record.Record
 	// processed says that the shipments come from no source records, but from a queue or a drop.
 	processed bool
+	// logged says that some target of the input keeps every change.
+	logged bool
 	// These are as in the protocol.
 	requested, repeated bool
 	progress            *pb.Progress
@@ -35,7 +39,13 @@ type batch struct {
 	done    chan struct{}
 
 	mu      sync.Mutex
-	letters []state.Letter
+	letters []failure
+}
+
+// failure is the dead letter of one of a batch's sources.
+type failure struct {
+	state.Letter
+	origin int32
 }
 
 func newBatch(life context.Context, input string) *batch {
@@ -60,10 +70,40 @@ func (b *batch) finish(records int) {
 	}
 }
 
-func (b *batch) addLetter(l state.Letter) {
+// sources returns the records that dead letters keep.
+func (b *batch) sources() []record.Record {
+	if b.processed {
+		return b.shipments[0].records
+	}
+	return b.records
+}
+
+// letter returns the dead letter of a source for a target or, if that is nil, for all of them.
+func (b *batch) letter(origin int32, t *config.Target, reason string) state.Letter {
+	l := state.NewLetter(b.input, "", reason, &b.sources()[origin])
+	if l.Processed, l.Logged = b.processed, b.logged; t != nil {
+		l.Target, l.Logged = t.Name, !t.Mirrors()
+	}
+	return l
+}
+
+// outdated returns the earlier letters for which a source makes up, unless it fails in turn.
+func (b *batch) outdated(origin int32) (letters []state.Letter) {
+	if !b.processed && !b.requested {
+		letters = append(letters, b.letter(origin, nil, ""))
+	}
+	for _, s := range b.shipments {
+		if _, ok := slices.BinarySearchFunc(s.decisions, origin, func(d decision, i int32) int { return int(d.origin - i) }); ok || b.processed {
+			letters = append(letters, b.letter(origin, s.link.Target, ""))
+		}
+	}
+	return letters
+}
+
+func (b *batch) fail(origin int32, t *config.Target, reason string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.letters = append(b.letters, l)
+	b.letters = append(b.letters, failure{b.letter(origin, t, reason), origin})
 }
 
 // weigh estimates the memory that the batch holds. Bodies that no pipeline has changed count once.
@@ -111,20 +151,15 @@ type shipment struct {
 // A held route has had no say, so what it wrote earlier stays.
 type decision struct{ origin, recordsEnd, heldEnd int32 }
 
-// source returns the record from which one of the shipment's comes.
-func (s *shipment) source(i int) *record.Record {
+// origin returns the index, among the batch's sources, of the one from which a record comes.
+func (s *shipment) origin(i int) int32 {
 	if s.batch.processed {
-		return &s.records[i]
+		return int32(i)
 	}
-	return &s.batch.records[s.origins[i]]
+	return s.origins[i]
 }
 
-// letter returns the dead letter of a source record for the shipment's target.
-func (s *shipment) letter(source *record.Record, reason string) state.Letter {
-	l := state.NewLetter(s.batch.input, s.link.Target.Name, reason, source)
-	l.Processed, l.Logged = s.batch.processed, !s.link.Target.Mirrors()
-	return l
-}
+func (s *shipment) source(i int) *record.Record { return &s.batch.sources()[s.origin(i)] }
 
 // recordPool reuses slices of records, which are the most of what the collector would have to scan.
 type recordPool struct{ pool sync.Pool }

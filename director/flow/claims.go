@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"log/slog"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -13,7 +14,7 @@ import (
 )
 
 // claims records which namespaces have come to each container. Lint cannot see two meet whose names differ only
-// in what cleaning takes away, such as a.Users and a.users.
+// in what cleaning takes away, such as a.Users and a.users, or of which one is known only by a pattern.
 type claims struct {
 	store state.Store
 	log   *slog.Logger
@@ -21,39 +22,59 @@ type claims struct {
 }
 
 type claim struct {
-	Namespace string `json:"namespace"`
+	Target    string   `json:"target"`
+	Servers   []string `json:"servers,omitempty"`
+	Namespace string   `json:"namespace"`
 	// Spelling is a hash of the container's name before cleaning.
 	Spelling uint64 `json:"spelling"`
 	IDPrefix string `json:"id_prefix,omitempty"`
 }
 
-// claim notes that a namespace feeds a container, and returns what its default ids must start with.
-func (c *claims) claim(ctx context.Context, t *config.Target, pattern, namespace string) (string, error) {
+// isNear reports whether a claim is on the target's own server. Only its name tells if the target names none.
+func (c claim) isNear(t *config.Target) bool {
+	return shareAny(c.Servers, t.Traits.Servers) || c.Target == t.Name && len(t.Traits.Servers) == 0
+}
+
+// claim notes that a namespace feeds a container, and returns what its default ids must start with. Active reports
+// whether a target is in use.
+func (c *claims) claim(ctx context.Context, t *config.Target, pattern, namespace string, active func(string) bool) (string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	container := t.Address.Clean(pattern)
-	all, err := c.of(ctx, t.Name, container)
-	if err != nil {
+	var all []claim
+	if _, err := state.GetJSON(ctx, c.store, state.Containers.Key(container), &all); err != nil {
 		return "", err
 	}
-	at := slices.IndexFunc(all, func(other claim) bool { return other.Namespace == namespace })
+	ours := claim{Target: t.Name, Servers: t.Traits.Servers, Namespace: namespace, Spelling: xxh3.HashString(pattern)}
+	at := slices.IndexFunc(all, func(other claim) bool { return other.isNear(t) && other.Namespace == namespace })
+	// One that differs only by an edit of the config, as when a collection is renamed, is no rival.
+	rival := slices.IndexFunc(all, func(other claim) bool {
+		return other.isNear(t) && other.IDPrefix == "" && (other.Spelling != ours.Spelling || other.Target != t.Name && active(other.Target))
+	})
+	switch {
+	case at < 0 && rival >= 0 && t.Traits.IdIsDefault:
+		ours.IDPrefix = namespace + ":"
+		c.log.Warn("two namespaces come to one name, so the ids of the second start with its namespace",
+			"target", t.Name, "container", container, "first", all[rival].Namespace, "second", namespace)
+	case at >= 0 && t.Traits.IdIsDefault:
+		ours.IDPrefix = all[at].IDPrefix
+	}
 	if at < 0 {
-		ours := claim{Namespace: namespace, Spelling: xxh3.HashString(pattern)}
-		if len(all) > 0 && all[0].Spelling != ours.Spelling && t.Traits.IdIsDefault {
-			ours.IDPrefix = namespace + ":"
-			c.log.Warn("two namespaces come to one name, so the ids of the second start with its namespace",
-				"target", t.Name, "container", container, "first", all[0].Namespace, "second", namespace)
-		}
-		at, all = len(all), append(all, ours)
-		err = c.store.Apply(ctx, state.Changes{state.JSON(state.Containers.Key(t.Name, container), all)})
+		all = append(all, ours)
+	} else if !reflect.DeepEqual(all[at], ours) {
+		all[at] = ours
+	} else {
+		return ours.IDPrefix, nil
 	}
-	if !t.Traits.IdIsDefault {
-		return "", err
-	}
-	return all[at].IDPrefix, err
+	return ours.IDPrefix, c.store.Apply(ctx, state.Changes{state.JSON(state.Containers.Key(container), all)})
 }
 
-func (c *claims) of(ctx context.Context, target, container string) (all []claim, err error) {
-	_, err = state.GetJSON(ctx, c.store, state.Containers.Key(target, container), &all)
-	return all, err
+// near returns the claims on a container of the target's server, by whichever target.
+func (c *claims) near(ctx context.Context, t *config.Target, container string) (all []claim, err error) {
+	_, err = state.GetJSON(ctx, c.store, state.Containers.Key(container), &all)
+	return slices.DeleteFunc(all, func(other claim) bool { return !other.isNear(t) }), err
+}
+
+func shareAny(a, b []string) bool {
+	return slices.ContainsFunc(a, func(s string) bool { return slices.Contains(b, s) })
 }

@@ -112,7 +112,7 @@ func (e *Engine) Wait(ctx context.Context) error {
 	if err := e.changed.until(ctx, func() (over bool) {
 		e.changing.Lock()
 		defer e.changing.Unlock()
-		failures, over = e.running.Load().outcome()
+		over, failures = e.running.Load().outcome()
 		return e.failure.Load() != nil || over && (e.once || failures != nil)
 	}); err != nil {
 		return err
@@ -135,17 +135,17 @@ func (e *Engine) Wait(ctx context.Context) error {
 }
 
 // outcome reports whether every input has ended, and why those that failed did.
-func (t *topology) outcome() (failures error, over bool) {
+func (t *topology) outcome() (over bool, failures error) {
 	for _, name := range slices.Sorted(maps.Keys(t.sources)) {
 		outcome := t.sources[name].outcome.Load()
 		if outcome == nil {
-			return nil, false
+			return false, nil
 		}
 		if *outcome != nil {
 			failures = errors.Join(failures, fmt.Errorf("input %s: %w", name, *outcome))
 		}
 	}
-	return failures, true
+	return true, failures
 }
 
 // Close delivers what is under way, within a limit or until ctx ends, and stops every plugin.

@@ -28,10 +28,12 @@ type lane struct {
 	packer pb.Packer
 }
 
-// parcel is some of a shipment's records.
+// parcel is some of a shipment's records, or else a marker.
 type parcel struct {
 	shipment *shipment
 	indexes  []int32
+	// reached is closed when the lane has finished all that came before the marker.
+	reached chan struct{}
 }
 
 // slot is a record in a write. The records of one document go in successive waves.
@@ -93,7 +95,12 @@ func (l *lane) take() {
 	l.taken = l.taken[:0]
 	records, room := l.target.Options.BatchSize, int(l.target.Options.MaxBytes)
 	for len(l.waiting) > 0 {
-		if p := &l.waiting[0]; p.shipment.batch.life.Err() == nil {
+		switch p := &l.waiting[0]; {
+		case p.reached != nil && len(l.taken) > 0:
+			return
+		case p.reached != nil:
+			close(p.reached)
+		case p.shipment.batch.life.Err() == nil:
 			n := 0
 			for ; n < len(p.indexes) && records > 0; n, records = n+1, records-1 {
 				if room -= p.shipment.records[p.indexes[n]].Size(); room < 0 && n+len(l.taken) > 0 {
@@ -101,7 +108,7 @@ func (l *lane) take() {
 				}
 			}
 			if n > 0 {
-				l.taken = append(l.taken, parcel{p.shipment, p.indexes[:n]})
+				l.taken = append(l.taken, parcel{shipment: p.shipment, indexes: p.indexes[:n]})
 			}
 			if p.indexes = p.indexes[n:]; len(p.indexes) > 0 {
 				return
@@ -165,7 +172,7 @@ func (l *lane) deliver(ctx context.Context, slots []slot) (rejected int, err err
 	}
 	err = insistence[slot]{callee: &l.callee, aspect: l.aspect, call: l.write, reject: func(s slot, reason string) {
 		rejected += s.counts()
-		s.shipment.batch.addLetter(s.shipment.letter(s.shipment.source(int(s.index)), reason))
+		s.shipment.batch.fail(s.shipment.origin(int(s.index)), l.target, reason)
 	}}.run(ctx, slots, false)
 	return rejected, err
 }

@@ -73,15 +73,6 @@ func (l *ledger) send(ctx context.Context, b *batch) error {
 	}
 }
 
-// barrier waits until all that was sent is delivered.
-func (l *ledger) barrier(ctx context.Context) error {
-	err := l.budget.Acquire(ctx, l.limit)
-	if err == nil {
-		l.budget.Release(l.limit)
-	}
-	return err
-}
-
 func (l *ledger) close() { close(l.batches) }
 
 // run settles batches until the ledger is closed or ctx ends. Either way it stores what it has settled.

@@ -10,7 +10,6 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/datastream-director/datastream/director/state"
-	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/settings"
 )
 
@@ -28,21 +27,25 @@ type letterbox struct {
 type filedLetter struct {
 	id   string
 	size settings.Size
+	// fresh letters are of this run, and are counted.
+	fresh bool
 }
 
 func openLetterbox(ctx context.Context, s *shared) (*letterbox, error) {
 	box := &letterbox{shared: s, byDocument: map[uint64][]filedLetter{}, noisy: rate.Sometimes{First: 10, Interval: 10 * time.Second}}
 	return box, state.Letters(ctx, s.store, "", func(l *state.Letter, size int) bool {
-		box.file(l, size)
+		box.file(l, size, false)
 		return true
 	})
 }
 
-func (box *letterbox) file(l *state.Letter, size int) {
+func (box *letterbox) file(l *state.Letter, size int, fresh bool) {
 	box.unfile(l)
 	document := state.DocumentHash(l.Input, l.Namespace, l.Key)
-	box.byDocument[document] = append(box.byDocument[document], filedLetter{l.ID(), settings.Size(size)})
-	box.bytes += settings.Size(size)
+	box.byDocument[document] = append(box.byDocument[document], filedLetter{l.ID(), settings.Size(size), fresh})
+	if box.bytes += settings.Size(size); fresh {
+		box.counts.deadLettered.Add(1)
+	}
 }
 
 // unfile reports whether there was such a letter.
@@ -53,7 +56,9 @@ func (box *letterbox) unfile(l *state.Letter) bool {
 	if at < 0 {
 		return false
 	}
-	box.bytes -= filed[at].size
+	if box.bytes -= filed[at].size; filed[at].fresh {
+		box.counts.deadLettered.Add(-1)
+	}
 	if box.byDocument[document] = slices.Delete(filed, at, at+1); len(filed) == 1 {
 		delete(box.byDocument, document)
 	}
@@ -61,57 +66,38 @@ func (box *letterbox) unfile(l *state.Letter) bool {
 	return true
 }
 
-// settle adds the changes that clear the letters for which a delivered batch makes up, and store its own.
+// settle adds the changes that store a delivered batch's letters, and that clear those for which it makes up.
 func (box *letterbox) settle(b *batch, changes *state.Changes) {
 	box.mu.Lock()
 	defer box.mu.Unlock()
-	if len(box.byDocument) > 0 {
-		box.clearFor(b, changes)
-	}
-	for _, l := range b.letters {
-		l.Reason = box.secrets.Redact(l.Reason)
-		change := state.JSON(state.LetterKey(l.ID()), l)
-		*changes = append(*changes, change)
-		box.file(&l, len(change.Value))
-		box.noisy.Do(func() {
-			box.log.Warn("a record became a dead letter; see director dead-letters list", "id", l.ID(),
-				"input", l.Input, "target", l.Target, "namespace", l.Namespace, "key", fmt.Sprintf("%.100s", l.Key), "reason", l.Reason)
-		})
-	}
-	box.counts.deadLettered.Add(uint64(len(b.letters)))
-}
-
-func (box *letterbox) clearFor(b *batch, changes *state.Changes) {
-	filed := func(r *record.Record) bool {
-		return box.byDocument[state.DocumentHash(b.input, r.Namespace, r.Key)] != nil
-	}
-	remove := func(l state.Letter) {
-		if box.unfile(&l) {
-			changes.Remove(state.LetterKey(l.ID()))
-		}
-	}
-	if b.processed {
-		s := b.shipments[0]
-		for i := range s.records {
-			if filed(&s.records[i]) {
-				remove(s.letter(&s.records[i], ""))
-			}
-		}
+	if len(box.byDocument)+len(b.letters) == 0 {
 		return
 	}
-	for i := range b.records {
-		if !filed(&b.records[i]) {
-			continue
-		}
-		if !b.requested {
-			remove(state.NewLetter(b.input, "", "", &b.records[i]))
-		}
-		for _, s := range b.shipments {
-			if _, ok := slices.BinarySearchFunc(s.decisions, int32(i), func(d decision, i int32) int { return int(d.origin - i) }); ok {
-				remove(s.letter(&b.records[i], ""))
+	slices.SortStableFunc(b.letters, func(x, y failure) int { return int(x.origin - y.origin) })
+	failures := b.letters
+	for i := range b.sources() {
+		if source := &b.sources()[i]; box.byDocument[state.DocumentHash(b.input, source.Namespace, source.Key)] != nil {
+			for _, l := range b.outdated(int32(i)) {
+				if box.unfile(&l) {
+					changes.Remove(state.LetterKey(l.ID()))
+				}
 			}
 		}
+		for ; len(failures) > 0 && int(failures[0].origin) == i; failures = failures[1:] {
+			*changes = append(*changes, box.add(failures[0].Letter))
+		}
 	}
+}
+
+func (box *letterbox) add(l state.Letter) state.Change {
+	l.Reason = box.secrets.Redact(l.Reason)
+	change := state.JSON(state.LetterKey(l.ID()), l)
+	box.file(&l, len(change.Value), true)
+	box.noisy.Do(func() {
+		box.log.Warn("a record became a dead letter; see director dead-letters list", "id", l.ID(),
+			"input", l.Input, "target", l.Target, "namespace", l.Namespace, "key", fmt.Sprintf("%.100s", l.Key), "reason", l.Reason)
+	})
+	return change
 }
 
 func (box *letterbox) setLimit(limit settings.Size) {

@@ -54,6 +54,20 @@ func (o *outlet) close(patience context.Context) {
 	o.supervisor.Close()
 }
 
+// barrier waits for all that is in the lanes, which may include a write from a read that has been abandoned.
+func (o *outlet) barrier(ctx context.Context) error {
+	for _, l := range o.lanes {
+		reached := make(chan struct{})
+		l.push(parcel{reached: reached})
+		select {
+		case <-reached:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
 // enqueue shares a shipment among the lanes, so that the records of one id stay in order.
 func (o *outlet) enqueue(s *shipment) {
 	if len(s.records) == 0 {
@@ -75,7 +89,7 @@ func (o *outlet) enqueue(s *shipment) {
 	}
 	for at, indexes := range shares {
 		if indexes != nil {
-			o.lanes[at].push(parcel{s, indexes})
+			o.lanes[at].push(parcel{shipment: s, indexes: indexes})
 		}
 	}
 }

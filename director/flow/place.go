@@ -2,6 +2,7 @@ package flow
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -62,10 +63,32 @@ func sameDocument(a, b *record.Address) bool {
 	return a.Container == b.Container && bytes.Equal(a.ID, b.ID)
 }
 
-// placesPrefix starts the keys of all that one namespace of an input has in a target.
+// linkPrefix starts the keys of all that an input has in a target.
+func linkPrefix(input, target string) []byte {
+	return binary.BigEndian.AppendUint64(state.Addresses.Key(), xxh3.HashStringSeed(target, xxh3.HashString(input)))
+}
+
+// placesPrefix narrows that to one namespace.
 func placesPrefix(input, target, namespace string) []byte {
-	prefix := binary.BigEndian.AppendUint64(state.Addresses.Key(), xxh3.HashStringSeed(target, xxh3.HashString(input)))
-	return binary.BigEndian.AppendUint64(prefix, xxh3.HashString(namespace))
+	return binary.BigEndian.AppendUint64(linkPrefix(input, target), xxh3.HashString(namespace))
+}
+
+// hasPlaces reports whether any address is remembered. In doubt it says so, which is never wrong.
+func hasPlaces(store state.Store, input, target string) (found bool) {
+	err := store.Scan(context.Background(), linkPrefix(input, target), nil, func(_, _ []byte) bool {
+		found = true
+		return false
+	})
+	return found || err != nil
+}
+
+// forgetPlaces drops all that is remembered of an input's documents in a target.
+func forgetPlaces(ctx context.Context, store state.Store, input, target string) error {
+	return errors.Join(
+		state.RemoveAll(ctx, store, linkPrefix(input, target)),
+		state.RemoveAll(ctx, store, state.Removals.Key(input, target)),
+		state.RemoveAll(ctx, store, state.Owners.Key(target)),
+	)
 }
 
 // appendIdentity appends bytes that are equal for keys that the source holds equal, such as 1 and 1.0.

@@ -14,7 +14,8 @@ import (
 type plan struct {
 	input *config.Input
 	links []*link
-	// processors holds at least those that the input's records meet.
+	// These are all that run.
+	outlets    map[string]*outlet
 	processors map[string]*processor
 	claims     *claims
 	records    *recordPool
@@ -64,8 +65,12 @@ type stop struct {
 }
 
 func newPlan(in *config.Input, t *topology, claims *claims, records *recordPool) *plan {
-	p := &plan{input: in, processors: t.processors, claims: claims, records: records}
+	p := &plan{input: in, outlets: t.outlets, processors: t.processors, claims: claims, records: records}
 	for i, l := range in.Links {
+		if !l.Remembers && in.Traits.Changes && l.Target.Mirrors() && !l.Target.Options.Debug.DontSendLogs && hasPlaces(claims.store, in.Name, l.Target.Name) {
+			l = new(*l) // what an earlier config has written must still be found
+			l.Remembers = true
+		}
 		p.links = append(p.links, &link{Link: l, outlet: t.outlets[l.Target.Name], index: i})
 	}
 	return p
@@ -110,7 +115,7 @@ func (p *plan) stop(ctx context.Context, t *config.Target, namespace string) (*s
 	}
 	var err error
 	if p.input.Traits.Changes && t.Mirrors() && !t.Options.Debug.DontSendLogs {
-		s.idPrefix, err = p.claims.claim(ctx, t, pattern, namespace)
+		s.idPrefix, err = p.claims.claim(ctx, t, pattern, namespace, func(target string) bool { return p.outlets[target] != nil })
 	}
 	return s, err
 }

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -146,7 +147,7 @@ func (o *outlet) deliverQueue(running, alive context.Context) error {
 			if err == nil {
 				records, err = packed.Unpack(o.records.get(entry.Records))
 			}
-			if err != nil {
+			if err = cmp.Or(err, o.target.CheckContainers(packed.GetContainers().GetNames())); err != nil {
 				return err
 			}
 			mu.Lock()

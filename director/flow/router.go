@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/datastream-director/datastream/director/config"
-	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/pipelines"
 	"github.com/datastream-director/datastream/pipelines/expression"
 	"github.com/datastream-director/datastream/plugins/record"
@@ -20,6 +19,7 @@ func (p *plan) route(ctx context.Context, b *batch, awaiting []string) error {
 		r = &router{plan: p, workspace: pipelines.NewWorkspace(p.input.Name), loads: make([]load, len(p.links))}
 	}
 	r.batch, r.consultation = b, consultation{}
+	b.logged = slices.ContainsFunc(p.links, func(l *link) bool { return !l.Target.Mirrors() })
 	for r.workspace.Ask = r.ask; ; b.shipments, b.letters, b.filtered = nil, nil, 0 {
 		if err := r.routeBatch(ctx, awaiting); err != nil {
 			return err
@@ -89,7 +89,7 @@ const (
 
 func (r *router) routeRecord() {
 	if x := r.source.Extra; x != nil && x.Unreadable != "" {
-		r.batch.addLetter(state.NewLetter(r.batch.input, "", x.Unreadable, r.source))
+		r.batch.fail(r.origin, nil, x.Unreadable)
 		return
 	}
 	clear(r.says)
@@ -98,7 +98,7 @@ func (r *router) routeRecord() {
 	var verdict pipelines.Verdict
 	var err error
 	if r.fromInput, verdict, err = run(r.plan.input.Chain, it, true, r.fromInput); err != nil {
-		r.batch.addLetter(state.NewLetter(r.batch.input, "", err.Error(), r.source))
+		r.batch.fail(r.origin, nil, err.Error())
 		return
 	}
 	if verdict == pipelines.Excluded {
@@ -248,7 +248,7 @@ func (r *router) fail(legs []leg, err error) {
 	for _, l := range legs {
 		if r.says[l.index] != failed && !r.loads[l.stop.index].muted {
 			r.says[l.index], r.taken = failed, true
-			r.batch.addLetter(r.shipment(l.stop).letter(r.source, err.Error()))
+			r.batch.fail(r.origin, l.stop.Target, err.Error())
 		}
 	}
 }

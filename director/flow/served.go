@@ -13,6 +13,8 @@ import (
 // served is what the store knows of the targets that an input has fed, and of the copy that some of them await.
 type served struct {
 	Targets map[string]servedTarget `json:"targets"`
+	// Homes holds where each target that was ever fed has last written. Its remembered addresses hold only there.
+	Homes map[string]home `json:"homes"`
 	// Round counts the times that a copy was asked for.
 	Round    uint64   `json:"round"`
 	Awaiting []string `json:"awaiting,omitempty"`
@@ -21,10 +23,19 @@ type served struct {
 	Forced     bool     `json:"forced,omitempty"`
 }
 
-type servedTarget struct {
-	Routes  []string `json:"routes"`
+type home struct {
+	Type    string   `json:"type"`
 	Servers []string `json:"servers,omitempty"`
-	// Address is the target's type and templates.
+}
+
+func (h home) sameAs(other home) bool {
+	return h.Type == other.Type && (len(other.Servers) == 0 || shareAny(h.Servers, other.Servers))
+}
+
+type servedTarget struct {
+	home
+	Routes []string `json:"routes"`
+	// Address is the target's templates.
 	Address   string `json:"address"`
 	Remembers bool   `json:"remembers,omitempty"`
 	Logic     string `json:"logic"`
@@ -32,11 +43,11 @@ type servedTarget struct {
 
 func servedTargetOf(l *config.Link) servedTarget {
 	traits := l.Target.Traits
-	templates := []string{l.Target.Type, traits.GetId().GetText(), traits.GetRouting().GetText()}
+	templates := []string{traits.GetId().GetText(), traits.GetRouting().GetText()}
 	for _, name := range traits.Container {
 		templates = append(templates, name.Template.GetText())
 	}
-	t := servedTarget{Servers: traits.Servers, Address: fmt.Sprintf("%q", templates), Remembers: l.Remembers, Logic: l.Logic}
+	t := servedTarget{home: home{l.Target.Type, traits.Servers}, Address: fmt.Sprintf("%q", templates), Remembers: l.Remembers, Logic: l.Logic}
 	for _, r := range l.Routes {
 		t.Routes = append(t.Routes, r.Name)
 	}
@@ -45,13 +56,12 @@ func servedTargetOf(l *config.Link) servedTarget {
 
 // covers reports whether a target that was served as t holds all that it should under now.
 func (t servedTarget) covers(now servedTarget) bool {
-	sameServer := len(now.Servers) == 0 || slices.ContainsFunc(now.Servers, func(s string) bool { return slices.Contains(t.Servers, s) })
 	newRoute := slices.ContainsFunc(now.Routes, func(r string) bool { return !slices.Contains(t.Routes, r) })
-	return sameServer && !newRoute && t.Address == now.Address && (t.Remembers || !now.Remembers)
+	return t.sameAs(now.home) && !newRoute && t.Address == now.Address && (t.Remembers || !now.Remembers)
 }
 
 func loadServed(ctx context.Context, store state.Store, input string) (*served, error) {
-	s := new(served)
+	s := &served{Homes: map[string]home{}}
 	_, err := state.GetJSON(ctx, store, state.Inputs.Key(input), s)
 	return s, err
 }
@@ -78,6 +88,20 @@ func (s *served) update(in *config.Input) (uncovered, edited []string) {
 		s.await(uncovered, nil)
 	}
 	return uncovered, edited
+}
+
+// settleIn notes where the targets write now, and forgets the addresses of those that have moved.
+func (s *served) settleIn(ctx context.Context, store state.Store, in *config.Input) error {
+	for _, l := range in.Links {
+		name, now := l.Target.Name, s.Targets[l.Target.Name].home
+		if before, known := s.Homes[name]; known && !before.sameAs(now) && !l.Target.Options.Debug.DontSendLogs {
+			if err := forgetPlaces(ctx, store, in.Name, name); err != nil {
+				return err
+			}
+		}
+		s.Homes[name] = now
+	}
+	return nil
 }
 
 // await starts a new round, which takes over what is left of the last.

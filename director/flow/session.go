@@ -110,10 +110,11 @@ func (s *session) prepare(ctx context.Context) (start *pb.Start, err error) {
 	for _, name := range edited {
 		s.logEdit(name)
 	}
-	if !s.dryRun {
-		if err := s.store.Apply(ctx, state.Changes{s.served.change(in.Name)}); err != nil {
-			return nil, err
-		}
+	if err = s.served.settleIn(ctx, s.store, in); err == nil && !s.dryRun {
+		err = s.store.Apply(ctx, state.Changes{s.served.change(in.Name)})
+	}
+	if err != nil {
+		return nil, err
 	}
 	s.awaiting = s.served.Awaiting
 	start = &pb.Start{Positions: map[string][]byte{}, Once: s.once, WantsChanged: wantsChanged(in)}

@@ -11,7 +11,8 @@ import (
 )
 
 type counts struct {
-	written, filtered, deadLettered atomic.Uint64
+	written, filtered atomic.Uint64
+	deadLettered      atomic.Int64
 
 	mu  sync.Mutex
 	own map[string]uint64
@@ -36,7 +37,8 @@ type Counts struct {
 	// Written counts a record once for each target that has confirmed it.
 	Written uint64
 	// Filtered counts the records that no target took.
-	Filtered     uint64
+	Filtered uint64
+	// DeadLettered leaves out the letters that have been cleared since.
 	DeadLettered uint64
 	// Own holds what targets count by themselves.
 	Own map[string]uint64
@@ -47,7 +49,7 @@ func (e *Engine) Counts() Counts {
 	c := &e.counts
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return Counts{c.written.Load(), c.filtered.Load(), c.deadLettered.Load(), maps.Clone(c.own)}
+	return Counts{c.written.Load(), c.filtered.Load(), uint64(c.deadLettered.Load()), maps.Clone(c.own)}
 }
 
 // Progress returns, by input, how far its finite work has come.

@@ -21,16 +21,16 @@ func (l *ledger) sweep(ctx context.Context, s *shipment) error {
 		return nil
 	}
 	log := o.log.With("namespace", drop.Namespace, "container", drop.Container)
-	all, err := l.claims.of(ctx, o.target.Name, drop.Container)
+	all, err := l.claims.near(ctx, o.target, drop.Container)
 	if err != nil {
 		return err
 	}
-	owns := ownership(all, drop.Namespace, o.target.Traits.IdIsDefault)
+	owns := ownership(all, drop.Namespace)
 	if owns == nil {
 		log.Warn("a namespace was dropped, but others have fed its container too, so its documents were left there")
 		return nil
 	}
-	if err := l.barrier(ctx); err != nil {
+	if err := o.barrier(ctx); err != nil {
 		return err
 	}
 	return o.health.retry(ctx, sweeping, func() error {
@@ -59,17 +59,14 @@ func (l *ledger) sweep(ctx context.Context, s *shipment) error {
 }
 
 // ownership returns the test of whether an id in a container belongs to a namespace, or nil if ids cannot tell.
-func ownership(all []claim, namespace string, idIsDefault bool) func(id []byte) bool {
+func ownership(all []claim, namespace string) func(id []byte) bool {
 	var ours []byte
 	var others [][]byte
 	for _, c := range all {
-		if !idIsDefault {
-			c.IDPrefix = ""
-		}
-		if c.Namespace == namespace {
-			ours = []byte(c.IDPrefix)
-		} else {
+		if c.Namespace != namespace {
 			others = append(others, []byte(c.IDPrefix))
+		} else {
+			ours = []byte(c.IDPrefix)
 		}
 	}
 	if len(ours) > 0 {

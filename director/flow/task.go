@@ -31,15 +31,6 @@ func (t *task) finish(patience context.Context) {
 	<-t.ended
 }
 
-func (t *task) hasEnded() bool {
-	select {
-	case <-t.ended:
-		return true
-	default:
-		return false
-	}
-}
-
 // signal wakes the goroutines that wait for a condition. Its zero value is ready for use.
 type signal struct {
 	mu      sync.Mutex

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -85,9 +86,9 @@ func (s pebbleStore) Scan(ctx context.Context, prefix, from []byte, visit func(k
 
 // after returns the first key beyond all that start with prefix, or nil if there is none.
 func after(prefix []byte) []byte {
-	for i := len(prefix) - 1; i >= 0; i-- {
-		if prefix[i] < 0xFF {
-			return append(bytes.Clone(prefix[:i]), prefix[i]+1)
+	for i, last := range slices.Backward(prefix) {
+		if last < 0xFF {
+			return append(bytes.Clone(prefix[:i]), last+1)
 		}
 	}
 	return nil

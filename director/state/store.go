@@ -2,8 +2,10 @@
 package state
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -56,7 +58,7 @@ const (
 	Inputs      Table = "input"     // input: JSON of the targets that it has served
 	Positions   Table = "position"  // input, the input's own key: the input's own bytes
 	Ticks       Table = "tick"      // kind, name: the last run of a schedule, as a JSON time
-	Containers  Table = "container" // target, container: JSON of the namespaces that have come to it
+	Containers  Table = "container" // container: JSON of the namespaces that have come to it
 	Addresses   Table = "a"         // hash of input and target, hash of namespace, typed key: addresses
 	Owners      Table = "o"         // target, container and id: hash of the source document that wrote there last, and its routing
 	Versions    Table = "version"   // input: the last version given to a record with remembered addresses, as JSON
@@ -95,6 +97,22 @@ func GetValue(ctx context.Context, s Store, key []byte) ([]byte, error) {
 	var value []byte
 	err := s.Get(ctx, [][]byte{key}, func(_ int, v []byte) { value = append(value, v...) })
 	return value, err
+}
+
+// RemoveAll removes the keys that start with prefix, some at a time.
+func RemoveAll(ctx context.Context, s Store, prefix []byte) error {
+	const page = 10_000
+	for from := prefix; ; {
+		var changes Changes
+		err := s.Scan(ctx, prefix, from, func(key, _ []byte) bool {
+			from = bytes.Clone(key)
+			changes.Remove(from)
+			return len(changes) < page
+		})
+		if err = errors.Join(err, s.Apply(ctx, changes)); err != nil || len(changes) < page {
+			return err
+		}
+	}
 }
 
 // GetJSON decodes one value, and reports whether it was there.

@@ -10,6 +10,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/datastream-director/datastream/plugins/plugintest/seeded"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
 )
@@ -25,7 +26,7 @@ func open(t *testing.T, dir string) Store {
 
 func TestTheStoreIsAnOrderedMap(t *testing.T) {
 	text := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]byte{0, 'a', 'b', 0xFF}), 0, 3), func(b []byte) string { return string(b) })
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, 100, func(t *rapid.T) {
 		s, err := OpenMemory()
 		if err != nil {
 			t.Fatal(err)

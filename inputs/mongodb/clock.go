@@ -69,8 +69,10 @@ func parseStartAt(text string) (startAt, error) {
 	if n, err := strconv.ParseInt(text, 10, 64); err == nil && n >= 1<<62 {
 		return startAt{time: clusterTime(n)}, nil
 	}
-	if t, err := time.Parse(time.RFC3339, strings.Replace(strings.ToUpper(text), " ", "T", 1)); err == nil && t.Unix() > 0 && t.Unix() <= math.MaxInt32 {
-		return startAt{time: clusterTime(t.Unix() << 32)}, nil
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700"} {
+		if t, err := time.Parse(layout, strings.Replace(strings.ToUpper(text), " ", "T", 1)); err == nil && t.Unix() > 0 && t.Unix() <= math.MaxInt32 {
+			return startAt{time: clusterTime(t.Unix() << 32)}, nil
+		}
 	}
 	return startAt{}, fmt.Errorf("start_at %q is not a starting point; write now, earliest, a time with its zone such as 2027-01-31T09:30:00Z, or a cluster time as seconds<<32 | increment", text)
 }

@@ -17,7 +17,7 @@ func TestVersionsFollowTheOrderOfChanges(t *testing.T) {
 func TestStartingPoints(t *testing.T) {
 	const noon = clusterTime(1_798_804_800 << 32)
 	for text, want := range map[string]startAt{
-		"Now": {}, "earliest": {earliest: true}, "2027-01-01T12:00:00Z": {time: noon}, "2027-01-01 13:00:00+01:00": {time: noon}, "7725807787887820803": {time: noon + 3},
+		"Now": {}, "earliest": {earliest: true}, "2027-01-01T12:00:00Z": {time: noon}, "2027-01-01 13:00:00+0100": {time: noon}, "7725807787887820803": {time: noon + 3},
 	} {
 		if got, err := parseStartAt(text); got != want || err != nil {
 			t.Errorf("%s: got %v, %v, want %v", text, got, err, want)

@@ -47,9 +47,10 @@ func newSelection(namespaces, exclude []string) (*selection, settings.Problems) 
 		included: regexp.MustCompile(strings.Join(included, "|")),
 		excluded: regexp.MustCompile(strings.Join(append(excluded, internal), "|")),
 	}
+	isInternal := regexp.MustCompile(internal).MatchString
 	for i, p := range patterns {
 		name := p.database + "." + p.collection
-		if len(patterns) == len(namespaces) && isLiteral(p.database) && regexp.MustCompile(internal).MatchString(name) {
+		if len(patterns) == len(namespaces) && isLiteral(p.database) && isInternal(name) {
 			problems.Add(settings.Item("namespaces", i), "%q belongs to the server itself, and cannot be read; name a collection of your own", namespaces[i])
 		}
 	}
@@ -101,11 +102,11 @@ func (s *selection) namespaces() []string {
 		if !p.isLiteral() {
 			return nil
 		}
-		if name := p.database + "." + p.collection; s.matches(name) && !slices.Contains(all, name) {
+		if name := p.database + "." + p.collection; !s.excluded.MatchString(name) {
 			all = append(all, name)
 		}
 	}
-	return all
+	return slices.Compact(slices.Sorted(slices.Values(all)))
 }
 
 // databases returns nil if they cannot be listed.
@@ -132,9 +133,10 @@ func (s *selection) filter() bson.D {
 		return bson.D{{Key: "$regex", Value: "^" + globExpression(glob, "(?s:.)") + "$"}}
 	}
 	choices := bson.A{bson.D{{Key: "operationType", Value: bson.D{{Key: "$in", Value: bson.A{"rename", "invalidate"}}}}}}
+	oneDatabase := len(s.databases()) == 1
 	for _, p := range s.patterns {
 		switch {
-		case p.database == "" || p.collection == "*" && (p.database == "*" || len(s.databases()) == 1):
+		case p.database == "" || p.collection == "*" && (p.database == "*" || oneDatabase):
 			return nil
 		case p.collection == "*":
 			choices = append(choices, bson.D{{Key: "ns.db", Value: match(p.database)}})

@@ -59,8 +59,9 @@ func (codec) Marshal(v any) (mem.BufferSlice, error) {
 
 func marshal(message proto.Message, suffix []byte) (mem.Buffer, error) {
 	buffer := buffers.Get(proto.Size(message) + len(suffix))
-	data, err := proto.MarshalOptions{UseCachedSize: true}.MarshalAppend((*buffer)[:0], message)
-	*buffer = append(data, suffix...)
+	var err error
+	*buffer, err = proto.MarshalOptions{UseCachedSize: true}.MarshalAppend((*buffer)[:0], message)
+	*buffer = append(*buffer, suffix...)
 	return mem.NewBuffer(buffer, buffers), err
 }
 

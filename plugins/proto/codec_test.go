@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
+	"github.com/datastream-director/datastream/plugins/plugintest/seeded"
 	"github.com/datastream-director/datastream/plugins/record"
 )
 
@@ -20,7 +21,7 @@ func inFrames(wire []byte, size int) (frames mem.BufferSlice) {
 }
 
 func TestTheCodecAgreesWithProtobuf(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, 100, func(t *rapid.T) {
 		var packer Packer
 		for i, size := range rapid.SliceOf(rapid.IntRange(0, 9000)).Draw(t, "sizes") {
 			packer.Add(&record.Record{Namespace: "a.b", Version: int64(i), Key: record.StringKey("k"), Body: bytes.Repeat([]byte{byte(i)}, size), Meta: make([]byte, size/2)})

@@ -12,6 +12,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"pgregory.net/rapid"
 
+	"github.com/datastream-director/datastream/plugins/plugintest/seeded"
 	"github.com/datastream-director/datastream/plugins/rawbson"
 )
 
@@ -92,7 +93,7 @@ func TestABadDocumentLeavesTheBufferAsItWas(t *testing.T) {
 }
 
 func TestQuotedTextReadsBack(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, 1000, func(t *rapid.T) {
 		text := rapid.String().Draw(t, "before") + string(rapid.SliceOf(rapid.Byte()).Draw(t, "bytes")) + rapid.String().Draw(t, "after")
 		var got string
 		if err := json.Unmarshal(rawbson.AppendQuoted(nil, []byte(text)), &got); err != nil || got != string([]rune(text)) {
@@ -102,8 +103,14 @@ func TestQuotedTextReadsBack(t *testing.T) {
 }
 
 func TestFloatsReadBackAsFloats(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, 1000, func(t *rapid.T) {
 		f := rapid.Float64().Draw(t, "f")
+		if rapid.Bool().Draw(t, "price") {
+			f = float64(rapid.Int64Range(-1e15, 1e15).Draw(t, "hundredths")) / 100
+			if got, want := string(rawbson.AppendFloatText(nil, f)), strconv.FormatFloat(f, 'f', -1, 64); got != want && got != want+".0" {
+				t.Fatalf("got %s, want %s", got, want)
+			}
+		}
 		text := rawbson.AppendFloatText(nil, f)
 		if got, _ := strconv.ParseFloat(string(text), 64); got != f || !json.Valid(text) || !bytes.ContainsAny(text, ".e") {
 			t.Fatalf("got %s", text)
@@ -112,7 +119,7 @@ func TestFloatsReadBackAsFloats(t *testing.T) {
 }
 
 func TestDecimalsAreSpelledAsTheDriverDoes(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, 1000, func(t *rapid.T) {
 		d, err := bson.ParseDecimal128(rapid.StringMatching(`-?[0-9]{1,34}E-?[0-9]{1,2}`).Draw(t, "text"))
 		if got, finite := rawbson.DecimalText(valueOf(t, d)); err != nil || !finite || got != d.String() {
 			t.Fatalf("got %s, %v; want %s", got, err, d)
@@ -121,7 +128,7 @@ func TestDecimalsAreSpelledAsTheDriverDoes(t *testing.T) {
 }
 
 func TestDatesAreSpelledAsTheStandardLibraryDoes(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, 1000, func(t *rapid.T) {
 		at := time.UnixMilli(rapid.Int64Range(-62167219200000, 253402300799999).Draw(t, "millis")).UTC()
 		if got, _ := rawbson.AppendDateText(nil, at.UnixMilli()); string(got) != at.Format("2006-01-02T15:04:05.000Z") {
 			t.Fatalf("got %s for %v", got, at)

@@ -42,7 +42,7 @@ func (b *batch) encodeChange(w *write, r *record.Record, body []byte) {
 	doc = bsoncore.AppendStringElement(doc, changeNamespaceField, r.Namespace)
 	b.documents = bsoncore.AppendInt64Element(doc, changeVersionField, r.Version)
 
-	// The updates of one document in one transaction share an id, and the last should stay.
+	// Updates to which a source gives one version share an id, and the last should stay.
 	if w.action, w.hashedID, w.doc = insert, true, b.finish(start); r.Op == record.Update {
 		w.action = replace
 	}

@@ -2,7 +2,6 @@ package mongodb
 
 import (
 	"bytes"
-	"flag"
 	"fmt"
 	"strconv"
 	"strings"
@@ -11,19 +10,9 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"pgregory.net/rapid"
-)
 
-// seed makes a property test repeat its cases, unless -rapid.seed asks for others.
-func seed(t *testing.T) {
-	if flag.Lookup("rapid.seed").Value.String() != "0" {
-		return
-	}
-	for name, value := range map[string]string{"rapid.seed": "20270104", "rapid.checks": "3000", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			t.Fatal(err)
-		}
-	}
-}
+	"github.com/datastream-director/datastream/plugins/plugintest/seeded"
+)
 
 func drawText(t *rapid.T) string {
 	pieces := []string{
@@ -91,9 +80,8 @@ func drawContainer(t *rapid.T, object bool, depth int) string {
 }
 
 func TestConverterAgreesWithTheDriver(t *testing.T) {
-	seed(t)
 	accepted := 0
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, 3000, func(t *rapid.T) {
 		text := []byte(drawContainer(t, true, 0))
 		var want bson.Raw
 		wantErr := bson.UnmarshalExtJSON(text, false, &want)
@@ -116,8 +104,7 @@ func TestConverterAgreesWithTheDriver(t *testing.T) {
 }
 
 func TestConverterRefusesEveryTruncation(t *testing.T) {
-	seed(t)
-	rapid.Check(t, func(t *rapid.T) {
+	seeded.Check(t, 3000, func(t *rapid.T) {
 		text := drawContainer(t, true, 1)
 		text = text[:rapid.IntRange(0, len(text)-1).Draw(t, "length")]
 		if _, err := appendBSON(nil, []byte(text)); err == nil {

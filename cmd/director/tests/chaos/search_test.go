@@ -37,7 +37,7 @@ func newMirrorStorm(t *testing.T, config string, env ...string) *mirrorStorm {
 	db := server.Client.Database(name)
 	e2e.Check(t, db.CreateCollection(t.Context(), "post", options.CreateCollection().SetChangeStreamPreAndPostImages(bson.M{"enabled": true})))
 	s := &mirrorStorm{storm: storm{Project: suite.Project(t, twoInputs+config), t: t}, name: name}
-	s.Env = append(env, "DB="+name, "MONGO="+server.URI)
+	s.Env = append([]string{"DB=" + name, "MONGO=" + server.URI}, env...)
 	s.traffic, s.second = startTraffic(t, db.Collection("lookup"), size, 1), startTraffic(t, db.Collection("post"), size, 2)
 	return s
 }

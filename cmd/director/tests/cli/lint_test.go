@@ -101,6 +101,7 @@ func TestLintKnowsMeaning(t *testing.T) {
 		{strings.Replace(with(`index: all`), "[shop.a, shop.b]", "shop", 1) + `routes: {name: a, inputs: shop, targets: search, if: $collection == "a"}`, 0, "is valid"},
 		{with(`index: all, id: "{$key}"`) + route, 0, "is valid"},
 		{with(`index: all, password: "${UNSET}", username: u`) + route, 2, "can meet"},
+		{with(``) + "---\n" + strings.Replace(fmt.Sprintf(search, ""), "name: search", "name: slow", 1) + `routes: [{name: a, inputs: shop, targets: search, if: hot == true}, {name: b, inputs: shop, targets: slow, if: hot != true}]`, 2, "use one target with both routes"},
 		{with(`id: key`) + route, 2, "would get the same id"},
 		{with(`username: u, password: hunter22`) + route, 0, "plain text"},
 		{with(`tls: {status: true, verify: false}`) + route, 0, "warning"},
@@ -165,23 +166,25 @@ func TestAFileAsPeopleSaveItGivesTheCleanResult(t *testing.T) {
 }
 
 func TestAFileThatCannotBeUnderstoodSaysWhy(t *testing.T) {
-	bomb := "x-0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
+	bomb := []byte("x-0: &a0 [x, x, x, x, x, x, x, x, x, x]\n")
 	for i := 1; i < 30; i++ {
-		bomb += fmt.Sprintf("x-%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 10))
+		bomb = fmt.Appendf(bomb, "x-%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d, ", i-1), 10))
 	}
 	for text, want := range map[string]string{
-		bomb:                "use fewer aliases",
+		string(bomb):        "use fewer aliases",
 		"x-a: &a [*a]":      "nested more than",
 		"inputs:\n\t- a: b": "director.yaml:2:1: this is not valid YAML",
 		"x-a: " + strings.Repeat("[", 200) + strings.Repeat("]", 200): "nested more than",
 		"x-a: " + strings.Repeat("[", 1_000_000):                      "nest less deeply",
 		"# " + strings.Repeat("x", 17<<20):                            "larger than 16 MiB",
 		"x-a: caf\xe9\n":                                              "save the file as UTF-8",
-		"- a\n":                                                       "start with a section",
-		fileToFile("", "") + "routes: []":                             `"routes" is set twice, first on line 9`,
-		fileToFile("", "envelope: {a}"):                               "write a single value",
-		fileToFile("", `envelope: "${A B}"`):                          "this is not a variable",
-		fileToFile("", `envelope: "$secret{../director.yaml}"`):       "names no file within secrets_dir",
+		"director:\n  state:\u00a0a\n  listen: off":                   "no-break spaces",
+		"```yaml\n":                          "belong to Markdown",
+		"- a\n":                              "start with a section",
+		fileToFile("", "") + "routes: []":    `"routes" is set twice, first on line 9`,
+		fileToFile("", "envelope: {a}"):      "write a single value",
+		fileToFile("", `envelope: "${A B}"`): "this is not a variable",
+		fileToFile("", `envelope: "$secret{../director.yaml}"`): "names no file within secrets_dir",
 	} {
 		e2e.Contains(t, suite.Project(t, "%s", text).Run(2, "lint").Stdout, want)
 	}

@@ -32,7 +32,8 @@ routes: {name: all, inputs: logs, pipelines: p, targets: [search, off]}
 	p.Env = []string{"PASSWORD=from-the-environment"}
 	p.Write("secrets/phrase", "from-a-file")
 	p.Write("in.jsonl", numbered(0, 1))
-	seen := p.Run(0, "lint").Output() + p.Run(0, "config").Output() + p.Run(1, "check").Output() + p.Once(3).Output() + p.Run(0, "dead-letters", "list").Output()
+	var all strings.Builder
+	all.WriteString(p.Run(0, "lint").Output() + p.Run(0, "config").Output() + p.Run(1, "check").Output() + p.Once(3).Output() + p.Run(0, "dead-letters", "list").Output())
 
 	p.Write("in.jsonl", numbered(0, 2))
 	d := p.Start("--log-level", "debug")
@@ -40,17 +41,17 @@ routes: {name: all, inputs: logs, pipelines: p, targets: [search, off]}
 	_, readiness := d.Probe("/readyz")
 	for _, pid := range d.Plugins("") {
 		for _, part := range []string{"cmdline", "environ"} {
-			seen += string(e2e.Must(os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, part)))(t))
+			all.Write(e2e.Must(os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, part)))(t))
 		}
 	}
 	d.Kill()
 	e2e.Check(t, filepath.WalkDir(p.Path(".director"), func(path string, _ fs.DirEntry, err error) error {
 		data, _ := os.ReadFile(path)
-		seen += string(data)
+		all.Write(data)
 		return err
 	}))
 	p.Write("director.yaml", strings.Replace(p.Read("director.yaml"), `password: "${PASSWORD}"`, "pasword: misspelled", 1))
-	seen += readiness + d.Log() + p.Run(2, "lint").Output()
+	seen := all.String() + readiness + d.Log() + p.Run(2, "lint").Output()
 
 	e2e.Contains(t, seen, "no ******", "mongodb://u:******@db")
 	lacks(t, seen, "from-the-environment", "from-a-file", "in-the-uri", "misspelled")

@@ -49,6 +49,16 @@ func (l *lab) stallAfter(requests int64) *atomic.Int64 {
 	return seen
 }
 
+func awaitAttempts(d *e2e.Director, attempts *atomic.Int64, more int64) {
+	until := attempts.Load() + more
+	d.Until(func() error {
+		if attempts.Load() < until {
+			return errors.New("the write has not been tried again")
+		}
+		return nil
+	})
+}
+
 func TestTheChangesOfOneTransactionKeepTheirOrder(t *testing.T) {
 	for _, images := range []string{"lookup", "post"} {
 		t.Run(images, func(t *testing.T) {
@@ -108,13 +118,7 @@ func TestACopyThatStallsCannotUndoLaterChanges(t *testing.T) {
 	l.remove(`{"_id": 9}`)
 	l.set(8, `{"n": 1}`)
 	l.insert(`{"_id": 10}`)
-	since := attempts.Load()
-	d.Until(func() error {
-		if attempts.Load() < since+3 {
-			return errors.New("the write has not been tried again")
-		}
-		return nil
-	})
+	awaitAttempts(d, attempts, 3)
 	l.proxy.Set(nil)
 	l.await(d, `items/8 {"n":1}`, `items/10 {}`)
 	d.Stop()

@@ -32,7 +32,12 @@ func TestAPluginThatCannotStartIsExplainedAndStopsNothingThatRuns(t *testing.T) 
 				t.Errorf("the failed plugin left the processes %v", left)
 			}
 			starting.AwaitLog(c.want)
-			e2e.Contains(t, starting.Log(), "director-target-probe")
+			starting.AwaitTrouble("director-target-probe")
+			running.Stop()
+			s.send("third")
+			s.await(starting, "out.jsonl", "third")
+			s.installProbe("target", "v2")
+			s.await(starting.AwaitReady(), "probe.log", "v2 all "+body("first"))
 		})
 	}
 }

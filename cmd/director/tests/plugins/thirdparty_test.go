@@ -71,7 +71,10 @@ func TestAPinnedPluginRunsOnlyWithItsChecksum(t *testing.T) {
 	s.install("target", "echo ran > ran")
 	e2e.Contains(t, s.Run(2, "lint").Output(), "does not have the pinned checksum")
 	e2e.Contains(t, s.Once(2).Output(), "does not have the pinned checksum")
-	if s.Read("ran") != "" {
+	e2e.Contains(t, s.Run(0, "plugin", "list").Output(), "does not have the pinned checksum")
+	s.Write("director.yaml", fmt.Sprintf(twoRoutes, `sha256: "${UNSET_PIN}"`))
+	s.Run(2, "lint")
+	if s.Run(0, "schema"); s.Read("ran") != "" {
 		t.Error("the changed file was run")
 	}
 }
