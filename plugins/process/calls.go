@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -31,12 +32,13 @@ func (p *Process) Set(ctx context.Context, name string, data []byte) (*pb.Config
 
 // SchemaOf returns the schema in a plugin's description. A plugin that gives none has no settings.
 func SchemaOf(d *pb.Description) (*settings.Schema, error) {
-	schema := settings.Object()
 	if len(d.Schema) == 0 {
-		return schema, nil
+		return settings.Object(), nil
 	}
+	schema := new(settings.Schema)
 	if err := json.Unmarshal(d.Schema, schema); err != nil {
 		return nil, fmt.Errorf("the plugin's schema is not JSON Schema (%w); ask its author", err)
 	}
+	schema.AdditionalProperties = cmp.Or(schema.AdditionalProperties, settings.Object().AdditionalProperties) // unknown keys are errors
 	return schema, nil
 }
