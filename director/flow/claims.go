@@ -59,12 +59,13 @@ func (c *claims) claim(ctx context.Context, t *config.Target, pattern, namespace
 	case at >= 0 && t.Traits.IdIsDefault:
 		ours.IDPrefix = all[at].IDPrefix
 	}
-	if at < 0 {
+	switch {
+	case at < 0:
 		all = append(all, ours)
-	} else if !reflect.DeepEqual(all[at], ours) {
-		all[at] = ours
-	} else {
+	case reflect.DeepEqual(all[at], ours):
 		return ours.IDPrefix, nil
+	default:
+		all[at] = ours
 	}
 	return ours.IDPrefix, c.store.Apply(ctx, state.Changes{state.JSON(state.Containers.Key(container), all)})
 }

@@ -68,10 +68,20 @@ func (c *catalog) prepare(ctx context.Context, name string, writes, deletes bool
 	if time.Since(found.seen) >= trusted {
 		found, err = c.lookUp(ctx, name)
 	}
+	if err == nil && found.missing && deletes {
+		c.awaitCreations(ctx)
+		found, err = c.lookUp(ctx, name)
+	}
 	if err == nil && found.missing && creates {
 		err = c.create(ctx, name)
 	}
 	return found, err
+}
+
+// awaitCreations lets the server finish making indexes. A write whose sender has died may be waiting for one, and
+// a delete that was skipped could not undo it. Without the privilege for this, only that rare case is left open.
+func (c *catalog) awaitCreations(ctx context.Context) {
+	_, _ = c.client.ask(ctx, esapi.ClusterHealthRequest{WaitForEvents: "languid", Timeout: 5 * time.Second})
 }
 
 func (c *catalog) lookUp(ctx context.Context, name string) (container, error) {
