@@ -56,6 +56,17 @@ type Batch struct {
 	RoundDone bool
 }
 
+type readingKey struct{}
+
+// NoMoreCommits takes the context of Read. Its channel is closed when no further OnCommit will be called, which in a
+// dry run is at once. An input that waits for a commit must wait for this too.
+func NoMoreCommits(ctx context.Context) <-chan struct{} {
+	if r, ok := ctx.Value(readingKey{}).(*reading); ok {
+		return r.deaf
+	}
+	return nil
+}
+
 // messageBytes keeps a message within the largest buffer that gRPC reuses.
 const messageBytes = 900 << 10
 
@@ -79,7 +90,7 @@ func (s *server) Read(stream readStream) error {
 	defer stop()
 	r := &reading{stream: stream, deaf: make(chan struct{})}
 	go r.listen(stop) // ends with the stream
-	err = c.input.Read(ctx, first.GetStart(), r.emit)
+	err = c.input.Read(context.WithValue(ctx, readingKey{}, r), first.GetStart(), r.emit)
 	if ctx.Err() != nil {
 		err = nil
 	}
