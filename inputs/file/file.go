@@ -1,4 +1,4 @@
-// Package file is the input that reads files of JSON lines.
+// Package file is the input that reads local files.
 package file
 
 import (
@@ -7,31 +7,35 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/datastream-director/datastream/plugins/codec"
 	"github.com/datastream-director/datastream/plugins/sdk"
 	"github.com/datastream-director/datastream/plugins/settings"
 )
 
 // Settings are the properties of the input.
 type Settings struct {
-	Path         settings.Path `json:"path" required:"true" doc:"A file, or a glob such as logs/**/*.jsonl. Matching files are read in the order of their names."`
-	MaxLineBytes settings.Size `json:"max_line_bytes" default:"16MiB" min:"1024" max:"134217728" doc:"A longer line becomes a dead letter."`
+	Path   settings.Path `json:"path" required:"true" doc:"A file, or a glob such as logs/**/*.jsonl. Matching files are read in the order of their names."`
+	Follow bool          `json:"follow" doc:"Waits for new lines and new files, through rotation and truncation."`
+	codec.Settings
 }
 
 // Plugin returns the file input.
 func Plugin() sdk.Plugin {
-	return sdk.NewInput("file", "Reads files of JSON lines, and resumes where it stopped.", configure)
+	return sdk.NewInput("file", "Reads files of JSON, CSV or text, and resumes where it stopped.", configure)
 }
 
 type input struct {
 	namespace string
 	glob      string
-	maxLine   int
+	follow    bool
+	multiline bool
+	codec     *codec.Codec
 	env       *sdk.Env
 	matched   atomic.Bool
 }
 
 func configure(s Settings, env *sdk.Env) (sdk.Input, settings.Problems) {
-	var problems settings.Problems
+	decoder, problems := codec.New(s.Settings)
 	switch _, pattern := splitGlob(string(s.Path)); {
 	case s.Path == "":
 		problems.Add("path", "path is empty; name a file, or a glob such as logs/*.jsonl")
@@ -40,37 +44,34 @@ func configure(s Settings, env *sdk.Env) (sdk.Input, settings.Problems) {
 	case !doublestar.ValidatePattern(pattern):
 		problems.Add("path", `path is not a valid glob; close each [ and {, or put \ before one that is part of a name`)
 	}
-	return &input{namespace: env.Name, glob: string(s.Path), maxLine: int(s.MaxLineBytes), env: env}, problems
+	return &input{namespace: env.Name, glob: string(s.Path), follow: s.Follow, multiline: s.Codec == codec.Multiline, codec: decoder, env: env}, problems
 }
+
+func (in *input) Traits() *sdk.InputTraits { return &sdk.InputTraits{Follows: in.follow} }
 
 // Check asks for a match only once, because files may be cleared away after they were read.
 func (in *input) Check(context.Context) error {
 	if in.matched.Load() {
 		return nil
 	}
-	_, err := match(in.glob)
+	_, err := in.match()
 	in.matched.Store(err == nil)
 	return err
 }
 
-func (in *input) Read(ctx context.Context, start *sdk.Start, emit sdk.Emit) error {
+// match demands a file, unless the input can wait for one.
+func (in *input) match() ([]listing, error) {
 	files, err := match(in.glob)
-	if err != nil {
-		return err
+	if err == nil && len(files) == 0 && !in.follow {
+		err = sdk.Fatalf("no file matches %s; correct path, which starts at the folder of the YAML file unless it is absolute", in.glob)
 	}
-	r := &reader{input: in, emit: emit, progress: sdk.Progress{Bytes: true}}
-	for _, f := range files {
-		r.progress.Total += f.size
+	return files, err
+}
+
+func (in *input) Read(ctx context.Context, start *sdk.Start, emit sdk.Emit) error {
+	r := &reader{input: in, emit: emit}
+	if in.follow {
+		return r.followFiles(ctx, start)
 	}
-	if err := emit(sdk.Batch{Positions: vanished(start.Positions)}); err != nil {
-		return err
-	}
-	for _, f := range files {
-		done := r.progress.Done + f.size
-		if err := r.readFile(ctx, f, start.Positions[positionKey(f.path)]); err != nil {
-			return err
-		}
-		r.progress.Done = done
-	}
-	return emit(sdk.Batch{Progress: r.progressAt(0)})
+	return r.readFiles(ctx, start.Positions)
 }

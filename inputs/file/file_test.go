@@ -84,6 +84,9 @@ func (r *rig) expect(want ...string) {
 	}
 }
 
+// chunkBytes is about as much as one batch holds.
+const chunkBytes = 512 << 10
+
 const one, two, three = `{"n":1}`, `{"n":2}`, `{"n":3}`
 
 func TestTextEdgesGiveTheCleanResult(t *testing.T) {
@@ -107,8 +110,8 @@ func TestTextEdgesGiveTheCleanResult(t *testing.T) {
 func TestBadLinesAreNamedAndDelayNoOther(t *testing.T) {
 	r := newRig(t, "a", "")
 	r.put("a", strings.Join([]string{one, "", `{"n":`, "[1]", "12", one + two, "{\"t\":\"\xe9\"}", one + "\r" + two, strings.Repeat("[", 1<<20), `{"n":-Infinity}`, "# note", three}, "\n"))
-	r.expect(one, "a:3: the line is not JSON", "a:4: the line is a JSON array", "a:5: the line is a single JSON value", "a:6: the line is not JSON",
-		"a:7: the line is not UTF-8 text", "a:8: the lines end with a carriage return alone", "a:9: the line is not JSON",
+	r.expect(one, "a:3: the line is not JSON", "a:4: the line is a JSON array of other values than objects", "a:5: the line is a single JSON value", one, two,
+		"a:7: the line is not UTF-8 text", one, two, "a:9: the line is not JSON",
 		"a:10: the line holds NaN or Infinity, which JSON lacks", "a:11: the line is a comment, which JSON lacks", three)
 }
 
@@ -125,7 +128,7 @@ func TestTheLimitOnALineIsExact(t *testing.T) {
 
 func TestWhatCannotBeReadStopsWithItsCause(t *testing.T) {
 	for content, want := range map[string]string{
-		"\xff\xfe{\x00}\x00": "UTF-16", "\xfe\xff\x00{\x00}": "UTF-16", "{\x00}\x00": "UTF-16", "\x1f\x8b\x08": "gzip", "": "no file matches",
+		"\xff\xfe{\x00}\x00": "UTF-16", "\xfe\xff\x00{\x00}": "UTF-16", "{\x00}\x00": "UTF-16", "\x1f\x8b\x08": "gzip data that is cut short", "": "no file matches",
 	} {
 		r := newRig(t, "*.jsonl", "")
 		if content != "" {

@@ -17,6 +17,7 @@ import (
 type listing struct {
 	path string
 	size int64
+	id   fileID
 }
 
 // splitGlob takes the folders that exist literally, since their names may hold brackets or braces.
@@ -44,7 +45,7 @@ func match(glob string) ([]listing, error) {
 		case !info.Mode().IsRegular():
 			return nil, sdk.Fatalf("%s is a pipe or device, which cannot be read again after a crash; save it to a file and name that", glob)
 		}
-		return []listing{{glob, info.Size()}}, nil
+		return []listing{{glob, info.Size(), idOf(info)}}, nil
 	}
 	folder, pattern := splitGlob(glob)
 	names, err := doublestar.Glob(os.DirFS(folder), pattern, doublestar.WithFailOnIOErrors())
@@ -60,11 +61,8 @@ func match(glob string) ([]listing, error) {
 			return nil, explain(path, err)
 		}
 		if err == nil && info.Mode().IsRegular() {
-			files = append(files, listing{path, info.Size()})
+			files = append(files, listing{path, info.Size(), idOf(info)})
 		}
-	}
-	if len(files) == 0 {
-		return nil, sdk.Fatalf("no file matches %s; correct path, which starts at the folder of the YAML file unless it is absolute", glob)
 	}
 	return files, nil
 }

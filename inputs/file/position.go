@@ -3,35 +3,56 @@ package file
 import (
 	"encoding/json"
 	"errors"
-	"hash/crc32"
-	"io"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"time"
 	"unicode/utf8"
+
+	"github.com/datastream-director/datastream/plugins/codec"
 )
-
-// A mark is a place in a file, with a checksum of all that comes before it.
-type mark struct {
-	Offset int64  `json:"offset"`
-	Lines  int64  `json:"lines"`
-	Sum    uint32 `json:"crc32"`
-}
-
-func (m *mark) pass(data []byte) {
-	m.Offset += int64(len(data))
-	m.Sum = crc32.Update(m.Sum, crc32.IEEETable, data)
-}
 
 // A position says how much of one file is delivered.
 type position struct {
-	mark
-	// Modified is the file's time, in Unix nanoseconds. While that stands, the checksum need not be verified.
+	codec.Mark
+	// Size and Modified, in Unix nanoseconds, are those of a file that was read to its end. While they stand, it need
+	// not be read again.
+	Size     int64 `json:"size,omitempty"`
 	Modified int64 `json:"modified,omitempty"`
-	// Unfinished is the start of a last line that was unreadable and had no end. Its writer may yet finish it.
-	Unfinished *mark `json:"unfinished,omitempty"`
+	// Path is the name under which a followed file was found. Its lines keep that name when it is rotated.
+	Path string `json:"path,omitempty"`
+	// Generation counts the followed files that had the name before, so that their equal lines stay apart.
+	Generation int `json:"generation,omitempty"`
+}
+
+// parsePosition takes what it cannot read for the start, since reading again is harmless.
+func parsePosition(stored []byte) (p position) {
+	if json.Unmarshal(stored, &p) != nil {
+		return position{}
+	}
+	return p
+}
+
+func (p *position) stored() []byte {
+	data, _ := json.Marshal(p) // cannot fail for these types
+	return data
+}
+
+func (p *position) covers(info fs.FileInfo) bool {
+	return p.Modified != 0 && p.Modified == info.ModTime().UnixNano() && p.Size == info.Size()
+}
+
+// A fileID stays with a file when it is renamed.
+type fileID string
+
+const fileIDPrefix = "inode:"
+
+func idOf(info fs.FileInfo) fileID {
+	stat := info.Sys().(*syscall.Stat_t)
+	return fileID(fmt.Sprintf("%s%d:%d", fileIDPrefix, stat.Dev, stat.Ino))
 }
 
 // positionKey is the path, unless the protocol cannot carry it.
@@ -49,23 +70,6 @@ func settledTime(info fs.FileInfo) int64 {
 		return 0
 	}
 	return info.ModTime().UnixNano()
-}
-
-// resume returns the stored position if the file still starts with the bytes that were delivered.
-func resume(file *os.File, info fs.FileInfo, stored []byte) (p position, intact bool, err error) {
-	if json.Unmarshal(stored, &p) != nil || p.Offset > info.Size() {
-		return position{}, len(stored) == 0, nil
-	}
-	if p.Modified == 0 || p.Modified != info.ModTime().UnixNano() || p.Offset != info.Size() {
-		sum := crc32.NewIEEE()
-		if _, err := io.Copy(sum, io.NewSectionReader(file, 0, p.Offset)); err != nil || sum.Sum32() != p.Sum {
-			return position{}, false, err
-		}
-	}
-	if p.Unfinished != nil && info.Size() > p.Offset {
-		p = position{mark: *p.Unfinished}
-	}
-	return p, true, nil
 }
 
 // vanished removes the positions of deleted files. Those of a missing folder stay, as its volume may come back.
