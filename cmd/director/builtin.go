@@ -7,6 +7,7 @@ import (
 	"github.com/datastream-director/datastream/director/host"
 	fileinput "github.com/datastream-director/datastream/inputs/file"
 	mongoinput "github.com/datastream-director/datastream/inputs/mongodb"
+	ossinput "github.com/datastream-director/datastream/inputs/oss"
 	"github.com/datastream-director/datastream/plugins/sdk"
 	"github.com/datastream-director/datastream/targets/elasticsearch"
 	filetarget "github.com/datastream-director/datastream/targets/file"
@@ -14,7 +15,7 @@ import (
 )
 
 func builtInPlugins() []sdk.Plugin {
-	return []sdk.Plugin{mongoinput.Plugin(), fileinput.Plugin(), elasticsearch.Plugin(), mongotarget.Plugin(), filetarget.Plugin()}
+	return []sdk.Plugin{mongoinput.Plugin(), ossinput.Plugin(), fileinput.Plugin(), elasticsearch.Plugin(), mongotarget.Plugin(), filetarget.Plugin()}
 }
 
 // builtInCatalog runs each built-in plugin as this binary again.

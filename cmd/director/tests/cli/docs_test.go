@@ -17,6 +17,7 @@ import (
 	"github.com/datastream-director/datastream/director/config"
 	fileinput "github.com/datastream-director/datastream/inputs/file"
 	mongoinput "github.com/datastream-director/datastream/inputs/mongodb"
+	ossinput "github.com/datastream-director/datastream/inputs/oss"
 	"github.com/datastream-director/datastream/plugins/sdk"
 	"github.com/datastream-director/datastream/plugins/settings"
 	"github.com/datastream-director/datastream/targets/elasticsearch"
@@ -43,6 +44,7 @@ func TestGeneratedFilesAreFresh(t *testing.T) {
 	plugins := map[string][]sdk.Plugin{
 		"mongodb-input.md": {mongoinput.Plugin()}, "files.md": {fileinput.Plugin(), filetarget.Plugin()},
 		"elasticsearch.md": {elasticsearch.Plugin()}, "mongodb-target.md": {mongotarget.Plugin()},
+		"oss.md": {ossinput.Plugin()},
 	}
 	pages := 0
 	for guide, described := range plugins {

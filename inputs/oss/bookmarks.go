@@ -1,0 +1,93 @@
+package oss
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+
+	"github.com/datastream-director/datastream/plugins/codec"
+)
+
+// A bookmark says how much of an object is emitted. Only appendable objects and half-read ones have one.
+type bookmark struct {
+	codec.Mark
+	// ETag is empty for an appendable object, whose tag changes with each append.
+	ETag string `json:"etag,omitempty"`
+	checksum
+}
+
+// bookmarks holds the positions as they are once all that was emitted is delivered.
+type bookmarks struct {
+	mu     sync.Mutex
+	stored map[string][]byte
+	busy   map[string]chan struct{}
+}
+
+func newBookmarks(positions map[string][]byte) *bookmarks {
+	b := &bookmarks{stored: map[string][]byte{}, busy: map[string]chan struct{}{}}
+	for address, stored := range positions {
+		b.stored[address] = stored
+	}
+	return b
+}
+
+// lock lets one reader at a time at an object, so that appended lines go out once and in order.
+func (b *bookmarks) lock(ctx context.Context, address string) (unlock func(), err error) {
+	for {
+		b.mu.Lock()
+		released, busy := b.busy[address]
+		if !busy {
+			released = make(chan struct{})
+			b.busy[address] = released
+		}
+		if b.mu.Unlock(); !busy {
+			return func() {
+				b.mu.Lock()
+				defer b.mu.Unlock()
+				delete(b.busy, address)
+				close(released)
+			}, nil
+		}
+		select {
+		case <-released:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (b *bookmarks) has(address string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.stored[address] != nil
+}
+
+// get takes what it cannot read for the start, since reading again is harmless.
+func (b *bookmarks) get(address string) (at bookmark) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if stored := b.stored[address]; stored == nil || json.Unmarshal(stored, &at) != nil {
+		return bookmark{}
+	}
+	return at
+}
+
+// set returns the change to the positions, which the caller emits.
+func (b *bookmarks) set(address string, at bookmark) map[string][]byte {
+	stored, _ := json.Marshal(at) // cannot fail for these types
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.stored[address] = stored
+	return map[string][]byte{address: stored}
+}
+
+// remove returns the change to the positions, if there is one.
+func (b *bookmarks) remove(address string) map[string][]byte {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.stored[address] == nil {
+		return nil
+	}
+	delete(b.stored, address)
+	return map[string][]byte{address: nil}
+}
