@@ -18,6 +18,7 @@ import (
 type bulkScanner struct {
 	buffer []byte
 	unzip  gzip.Reader
+	number func(id []byte) (int, bool)
 
 	// The outcome of the last scan.
 	numbers []int
@@ -29,7 +30,7 @@ type bulkScanner struct {
 const maxLine = 64 << 20
 
 func newBulkScanner() *bulkScanner {
-	return &bulkScanner{buffer: make([]byte, 256<<10), sample: sample{}}
+	return &bulkScanner{buffer: make([]byte, 256<<10), number: documentNumber, sample: sample{}}
 }
 
 func (b *bulkScanner) scan(r *http.Request, defaultIndex string) error {
@@ -49,7 +50,7 @@ func (b *bulkScanner) scan(r *http.Request, defaultIndex string) error {
 	for lines.Scan() {
 		action := lines.Bytes()
 		op, id := stringAfter(action, `{"`), stringAfter(action, `"_id":"`)
-		n, ok := documentNumber(id)
+		n, ok := b.number(id)
 		if !ok {
 			return errors.Join(fmt.Errorf("no known id in %.200s", action), lines.Err())
 		}

@@ -104,25 +104,15 @@ func (d load) counted(ctx context.Context, l *lab, collections int, run func() (
 	return r, nil
 }
 
-// writeFile writes medium documents, with a site in place of their _id.
 func (d *load) writeFile(l *lab) error {
 	dir, err := l.tempDir()
 	if err != nil {
 		return err
 	}
 	d.lines, d.from = l.scaled(d.lines), filepath.Join(dir, "orders.jsonl")
-	distinct := make([][]byte, min(d.lines, 20*sites))
-	for n := range distinct {
-		data, err := bson.Marshal(medium.document(n))
-		var doc bson.D
-		if err := errors.Join(err, bson.Unmarshal(data, &doc)); err != nil {
-			return err
-		}
-		doc[0] = bson.E{Key: "site", Value: n % sites}
-		if distinct[n], err = bson.MarshalExtJSON(doc, false, false); err != nil {
-			return err
-		}
-		distinct[n] = append(distinct[n], '\n')
+	distinct, err := distinctLines(d.lines)
+	if err != nil {
+		return err
 	}
 	file, err := os.Create(d.from)
 	if err != nil {
@@ -133,4 +123,22 @@ func (d *load) writeFile(l *lab) error {
 		_, _ = out.Write(distinct[n%len(distinct)]) // Flush reports the error
 	}
 	return errors.Join(out.Flush(), file.Sync(), file.Close())
+}
+
+// distinctLines returns up to 10,000 medium documents, with a site in place of their _id.
+func distinctLines(most int) ([][]byte, error) {
+	lines := make([][]byte, min(most, 20*sites))
+	for n := range lines {
+		data, err := bson.Marshal(medium.document(n))
+		var doc bson.D
+		if err := errors.Join(err, bson.Unmarshal(data, &doc)); err != nil {
+			return nil, err
+		}
+		doc[0] = bson.E{Key: "site", Value: n % sites}
+		if lines[n], err = bson.MarshalExtJSON(doc, false, false); err != nil {
+			return nil, err
+		}
+		lines[n] = append(lines[n], '\n')
+	}
+	return lines, nil
 }

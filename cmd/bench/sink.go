@@ -15,6 +15,8 @@ import (
 type sink struct {
 	tally  *tally
 	outage time.Duration // how long it is away, once a tenth of the documents are in
+	// number, if set, stands in for documentNumber.
+	number func(id []byte) (int, bool)
 
 	outageStart sync.Once
 	outageEnd   time.Time
@@ -65,7 +67,9 @@ func (s *sink) isAway() bool {
 func (s *sink) bulk(w http.ResponseWriter, r *http.Request, index string) {
 	scanner, ok := s.scanners.Get().(*bulkScanner)
 	if !ok {
-		scanner = newBulkScanner()
+		if scanner = newBulkScanner(); s.number != nil {
+			scanner.number = s.number
+		}
 	}
 	defer s.scanners.Put(scanner)
 	if err := scanner.scan(r, index); err != nil {

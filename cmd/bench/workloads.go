@@ -67,6 +67,21 @@ func workloads() []workload {
 			prepare: load{lines: 400_000}.spread,
 		},
 		{
+			name: "oss-large", title: "four large gzipped objects from OSS, beside a plain loop",
+			floors:  []floor{{rate, 2}},
+			prepare: bucket{objects: 4, lines: 10_000, repeat: 6, gzipped: true}.besidePlainLoop,
+		},
+		{
+			name: "oss-small", title: "10,000 small gzipped objects behind 20 ms of latency, beside a plain loop",
+			floors:  []floor{{rate, 2}},
+			prepare: bucket{objects: 10_000, lines: 10, repeat: 1, gzipped: true, latency: 20 * time.Millisecond}.besidePlainLoop,
+		},
+		{
+			name: "oss-memory", title: "peak memory for an object of ten times the size",
+			floors:  []floor{{memory, sameMemory}},
+			prepare: bucket{objects: 1, lines: 10_000, repeat: 240}.besideATenth,
+		},
+		{
 			name: "addresses", title: "first copy with remembered addresses, beside a plain mirror",
 			floors: []floor{{rate, 2.0 / 3}},
 			prepare: besideItself(
