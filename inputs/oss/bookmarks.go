@@ -3,6 +3,7 @@ package oss
 import (
 	"context"
 	"encoding/json"
+	"maps"
 	"sync"
 
 	"github.com/datastream-director/datastream/plugins/codec"
@@ -25,9 +26,7 @@ type bookmarks struct {
 
 func newBookmarks(positions map[string][]byte) *bookmarks {
 	b := &bookmarks{stored: map[string][]byte{}, busy: map[string]chan struct{}{}}
-	for address, stored := range positions {
-		b.stored[address] = stored
-	}
+	maps.Copy(b.stored, positions)
 	return b
 }
 
