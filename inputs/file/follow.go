@@ -78,7 +78,7 @@ func (f *follower) reopen(ctx context.Context, positions map[string][]byte) erro
 		id, at := fileID(key), parsePosition(stored)
 		path, matches := paths[id]
 		if !matches {
-			path = findBeside(at.Path, id)
+			path = findRotated(at, id)
 		}
 		file, err := os.Open(path)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -98,12 +98,16 @@ func (f *follower) reopen(ctx context.Context, positions map[string][]byte) erro
 	return f.emit(sdk.Batch{Positions: removals})
 }
 
-// findBeside returns the path that a file has in its old folder, or nothing.
-func findBeside(oldPath string, id fileID) string {
-	entries, _ := os.ReadDir(filepath.Dir(oldPath))
+// findRotated returns the path that a file has in its old folder, or nothing.
+func findRotated(at position, id fileID) string {
+	folder, name := filepath.Split(at.Path)
+	stem := strings.TrimSuffix(name, filepath.Ext(name))
+	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && info.Mode().IsRegular() && idOf(info) == id {
-			return filepath.Join(filepath.Dir(oldPath), entry.Name())
+		// With no content to verify, only the name tells the file from a stranger that has got its inode.
+		plausible := at.Offset > 0 || strings.HasPrefix(entry.Name(), stem)
+		if info, err := entry.Info(); err == nil && plausible && info.Mode().IsRegular() && idOf(info) == id {
+			return filepath.Join(folder, entry.Name())
 		}
 	}
 	return ""

@@ -88,6 +88,7 @@ func samples() []sample {
 		{"text edges", "", "\uFEFF" + one + "\r\n\r\n{bad\r\n" + two + three, []string{one, "!3", two, three}},
 		{"an array", "", "[" + one + ", 7,[1,2]," + two + "]", []string{one, "!1", "!1", two}},
 		{"an indented array", "", "[\r\n  {\r\n    \"n\": 1\r\n  },\r\n  {\"s\":\"]}\\\"\"}\r\n]\r\n[]", []string{one, `{"s":"]}\""}`}},
+		{"carriage returns alone", "", "{\r \"n\": 1\r}\r" + two + "\r", []string{one, two}},
 		{"an unclosed array", "", "[" + one + ",\n", []string{one, "!2"}},
 		{"torn lines", "", "{\"n\":\n" + one + "\n{\"s\":\"a\n" + two + "\n[INFO] x\n{\"n\":[\n" + three + "\n", []string{"!1", one, "!3", two, "!5", "!6", three}},
 		{"a torn block", "", "{\n  \"s\": \"a,\n  \"in\": [\n    " + two + "\n  ]\n}\n{\n  \"n\": 1\n}\n", []string{"!1", one}},
@@ -101,8 +102,9 @@ func samples() []sample {
 		{"UTF-16", "codec: lines, charset: UTF-16", "\xfe\xff\x00a\x00\n\x00b", messages("a", "b")},
 		{"multiline", trace, "1 a\r\n  at b\r\n\r\n  at c\r\n2 d\n3 e\n f", messages("1 a\n  at b\n\n  at c", "2 d", "3 e\n f")},
 		{"oversized multiline", "max_line_bytes: 8000, " + trace, "1 a\n2 " + huge + "\n b\n3 c\n", messages("1 a", "!2", "3 c")},
-		{"CSV", "codec: csv", "\uFEFFid, note,\r\n1,\"a,b\",\r\n,,\r\nid,note\r\n2,\"say \"\"hi\"\"\r\nbye\"", rows},
+		{"CSV", "codec: csv", "\uFEFFid ,note,\r\n1,\"a,b\",\r\n,,\r\nid,note\r\n2,\"say \"\"hi\"\"\r\nbye\"", rows},
 		{"CSV with tabs", `codec: csv, delimiter: '\t'`, "sep=\t\nid\tnote\n1\ta,b\n", rows[:1]},
+		{"CSV with spaces", "codec: csv", "id, note\n1, \"a,b\"\n2, \"say \"\"hi\"\"\nbye\"\n", rows},
 		{"bad rows", "codec: csv", "id,note\n7\n8,\"open\n1,\"a,b\"\n9,a,b\n", []string{"!2", "!3", rows[0], "!5"}},
 	}
 }

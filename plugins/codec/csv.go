@@ -73,7 +73,11 @@ func (c *csvFramer) endsQuoted(line []byte, quoted bool) bool {
 		case quoted:
 			quoted, closed = false, i
 		default:
-			quoted = i == closed+1 || bytes.HasSuffix(line[:i], c.delimiter)
+			before := line[:i]
+			if c.Spaced {
+				before = bytes.TrimRight(before, " ")
+			}
+			quoted = i == closed+1 || bytes.HasSuffix(before, c.delimiter)
 		}
 	}
 	return quoted
@@ -82,6 +86,7 @@ func (c *csvFramer) endsQuoted(line []byte, quoted bool) bool {
 func (c *csvFramer) parse(text []byte) ([]string, error) {
 	c.row.Reset(text)
 	c.input.Reset(&c.row)
+	c.parser.TrimLeadingSpace = c.Spaced
 	fields, err := c.parser.Read()
 	if syntax, ok := errors.AsType[*csv.ParseError](err); ok {
 		err = syntax.Err // its line numbers are not the source's
@@ -108,7 +113,9 @@ func (c *csvFramer) isHeader(fields []string) bool {
 
 func (c *csvFramer) takeHeader(fields []string) (fault string) {
 	columns, seen := slices.Clone(withoutPadding(fields, 0)), map[string]bool{}
+	spaced := len(columns) > 1 && !isBlank(c.delimiter)
 	for i := range columns {
+		spaced = spaced && (i == 0 || strings.HasPrefix(columns[i], " "))
 		name := strings.TrimSpace(columns[i])
 		switch other := strings.IndexAny(name, ",;\t|"); {
 		case !utf8.ValidString(name) || strings.ContainsRune(name, utf8.RuneError):
@@ -122,7 +129,7 @@ func (c *csvFramer) takeHeader(fields []string) (fault string) {
 		}
 		columns[i], seen[name] = name, true
 	}
-	c.Columns = columns
+	c.Columns, c.Spaced = columns, spaced
 	return ""
 }
 

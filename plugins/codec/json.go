@@ -21,7 +21,7 @@ type jsonFramer struct {
 func (j *jsonFramer) next(data []byte, final bool) frame {
 	if !j.midLine && !j.Inside {
 		if end := bytes.IndexByte(data, '\n'); end >= 0 {
-			if line := trim(data[:end]); len(line) > 0 && line[0] == '{' && isJSON(line) {
+			if line := trim(data[:end]); len(line) > 0 && line[0] == '{' && isOneLine(line) && isJSON(line) {
 				return frame{size: end + 1, lines: 1, text: line, body: line}
 			}
 		}
@@ -70,7 +70,7 @@ func (j *jsonFramer) value(data []byte, start int, final bool) frame {
 	}
 	if n = max(n, 1); outcome == whole {
 		text := bytes.TrimSpace(data[start : start+n])
-		oneLine := bytes.IndexByte(text, '\n') < 0
+		oneLine := isOneLine(text)
 		switch {
 		case data[start] == '{' && isJSON(text):
 			f := frame{size: start + n, text: text, body: text}
@@ -116,6 +116,10 @@ func valueStart(data []byte) int {
 }
 
 func trim(line []byte) []byte { return bytes.TrimSpace(withoutMark(line)) }
+
+func isOneLine(text []byte) bool {
+	return bytes.IndexByte(text, '\n') < 0 && bytes.IndexByte(text, '\r') < 0
+}
 
 // isIndented reports whether an object's brace has a line to itself.
 func isIndented(value []byte) bool {

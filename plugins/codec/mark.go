@@ -33,6 +33,8 @@ type Context struct {
 	// Inside is set within a JSON array, or within a multi-line record that is being skipped.
 	Inside  bool     `json:"inside,omitempty"`
 	Columns []string `json:"columns,omitempty"`
+	// Spaced says that the header has a space after each delimiter, so such spaces are no part of the values.
+	Spaced bool `json:"spaced,omitempty"`
 }
 
 // Restart returns the latest offset in the stored bytes from which decoding can go on.
