@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc64"
 	"io"
+	"net/http"
 	"strconv"
 
 	alioss "github.com/aliyun/alibabacloud-oss-go-sdk-v2/oss"
@@ -37,7 +38,8 @@ type version struct {
 type download struct {
 	version
 	checksum
-	first *alioss.GetObjectResult
+	// header is that of the first reply.
+	header http.Header
 
 	ctx    context.Context
 	input  *input
@@ -51,13 +53,13 @@ type download struct {
 // known and etag, if that is set, were taken from.
 func (in *input) download(ctx context.Context, key, etag string, offset int64, known checksum) (*download, error) {
 	d := &download{version: version{key: key, etag: etag}, checksum: known, ctx: ctx, input: in, offset: offset}
-	result, size, err := d.open("")
+	header, size, err := d.open("")
 	if err != nil {
 		return nil, err
 	}
-	d.first, d.size, d.crc = result, size, alioss.ToString(result.HashCRC64)
-	if d.appendable = alioss.ToString(result.ObjectType) == "Appendable"; !d.appendable {
-		d.etag = alioss.ToString(result.ETag)
+	d.header, d.size, d.crc = header, size, header.Get(alioss.HeaderOssCRC64)
+	if d.appendable = header.Get("X-Oss-Object-Type") == "Appendable"; !d.appendable {
+		d.etag = header.Get("ETag")
 	}
 	if size < known.Checked || known.Checked > 0 && d.etag != etag {
 		d.Close()
@@ -67,27 +69,29 @@ func (in *input) download(ctx context.Context, key, etag string, offset int64, k
 }
 
 // open asks for the bytes from the offset up to last, or to the end. It returns the size of the whole object.
-func (d *download) open(last string) (*alioss.GetObjectResult, int64, error) {
-	request := &alioss.GetObjectRequest{Bucket: &d.input.settings.Bucket, Key: &d.key}
-	request.Headers = map[string]string{"Accept-Encoding": "identity"}
+func (d *download) open(last string) (http.Header, int64, error) {
+	headers := map[string]string{"Accept-Encoding": "identity"}
 	if d.offset > 0 {
 		// Otherwise OSS answers a range beyond the end with the whole object.
-		request.Range, request.RangeBehavior = new(fmt.Sprintf("bytes=%d-%s", d.offset, last)), new("standard")
+		headers["Range"], headers["X-Oss-Range-Behavior"] = fmt.Sprintf("bytes=%d-%s", d.offset, last), "standard"
 	}
 	if d.etag != "" {
-		request.IfMatch = &d.etag
+		headers["If-Match"] = d.etag
 	}
-	result, err := d.input.client.GetObject(d.ctx, request)
+	// The SDK's GetObject is this call and some reflection, which takes a tenth of a small object's time.
+	result, err := d.input.client.InvokeOperation(d.ctx, &alioss.OperationInput{
+		OpName: "GetObject", Method: http.MethodGet, Bucket: &d.input.settings.Bucket, Key: &d.key, Headers: headers,
+	})
 	if hasChanged(err) {
 		return nil, 0, codec.ErrChanged
 	} else if err != nil {
 		return nil, 0, explain("read "+d.input.address(d.key), "oss:GetObject", err)
 	}
 	d.body, d.openedAt = result.Body, d.offset
-	if d.offset == 0 && result.Headers.Get("Content-Length") != "" {
-		return result, result.ContentLength, nil
+	if size, err := strconv.ParseInt(result.Headers.Get("Content-Length"), 10, 64); err == nil && d.offset == 0 {
+		return result.Headers, size, nil
 	}
-	start, _, size, err := alioss.ParseContentRange(alioss.ToString(result.ContentRange))
+	start, _, size, err := alioss.ParseContentRange(result.Headers.Get("Content-Range"))
 	if err != nil || start != d.offset {
 		d.Close()
 		if d.offset == 0 {
@@ -95,7 +99,7 @@ func (d *download) open(last string) (*alioss.GetObjectResult, int64, error) {
 		}
 		return nil, 0, codec.ErrChanged
 	}
-	return result, size, nil
+	return result.Headers, size, nil
 }
 
 func hasChanged(err error) bool {

@@ -140,9 +140,9 @@ func (r *run) keepHidden(m message) (lastHandle func() string) {
 	ctx, stop := context.WithCancel(r.closing)
 	handle, done := m.Handle, make(chan struct{})
 	period := min(max(m.hiddenFor.Truncate(time.Second), 2*time.Second), longest)
-	go func() {
+	first := time.AfterFunc((m.hiddenFor-clockStep)/2, func() {
 		defer close(done)
-		for left := m.hiddenFor - clockStep; handle != "" && sleep(ctx, left/2) == nil; left = period {
+		for due := true; due; due = handle != "" && sleep(ctx, period/2) == nil {
 			// An extension that is under way is not cancelled, or its new handle would be lost.
 			_ = r.retry(ctx, func() error {
 				renewed, err := r.queue.hide(r.closing, handle, period)
@@ -152,10 +152,11 @@ func (r *run) keepHidden(m message) (lastHandle func() string) {
 				return err
 			})
 		}
-	}()
+	})
 	return func() string {
-		stop()
-		<-done
+		if stop(); !first.Stop() {
+			<-done
+		}
 		return handle
 	}
 }

@@ -5,10 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"net/http"
 	"strings"
 	"time"
-
-	alioss "github.com/aliyun/alibabacloud-oss-go-sdk-v2/oss"
 
 	"github.com/datastream-director/datastream/plugins/codec"
 	"github.com/datastream-director/datastream/plugins/record"
@@ -27,13 +26,7 @@ func (r *run) readObject(ctx context.Context, key string, size int64) (read *ver
 	}
 	defer unlock()
 	mismatches := 0
-	err = r.retry(ctx, func() (err error) {
-		// A large object needs full buffers, so fewer of them are read at once.
-		weight := min(1+max(size, 0)>>16, 16, int64(r.settings.Client.MaxConnections))
-		if err := r.readers.Acquire(ctx, weight); err != nil {
-			return err
-		}
-		defer r.readers.Release(weight)
+	attempt := func() (err error) {
 		for {
 			read, err = r.decode(ctx, key)
 			if errors.Is(err, errChecksum) {
@@ -48,8 +41,23 @@ func (r *run) readObject(ctx context.Context, key string, size int64) (read *ver
 				return err
 			}
 		}
-	})
+	}
+	err = r.retry(ctx, func() error { return r.onReader(ctx, size, attempt) })
 	return read, err
+}
+
+// onReader waits for its turn, and then reads on a lasting goroutine, since growing a new stack for the SDK's deep calls
+// is a large part of a small object's cost.
+func (r *run) onReader(ctx context.Context, size int64, read func() error) error {
+	// A large object needs full buffers, so fewer of them are read at once.
+	weight := min(1+max(size, 0)>>16, 16, int64(r.settings.Client.MaxConnections))
+	if err := r.readers.Acquire(ctx, weight); err != nil {
+		return err
+	}
+	defer r.readers.Release(weight)
+	result := make(chan error, 1)
+	r.reads <- func() { result <- read() }
+	return <-result
 }
 
 // settle deals with the failures that no retry can mend, and returns any other.
@@ -124,9 +132,12 @@ func (r *run) meta(key string, d *download) []byte {
 		*properties
 	}{Bucket: r.settings.Bucket, Key: key}
 	if d != nil && r.settings.Properties {
-		meta.properties = &properties{
-			alioss.ToTime(d.first.LastModified).UTC(), alioss.ToString(d.first.ContentType),
-			strings.Trim(alioss.ToString(d.first.ETag), `"`), d.size, d.first.Metadata,
+		modified, _ := http.ParseTime(d.header.Get("Last-Modified")) // OSS always sends it
+		meta.properties = &properties{modified, d.header.Get("Content-Type"), strings.Trim(d.header.Get("ETag"), `"`), d.size, map[string]string{}}
+		for header, values := range d.header {
+			if name, ok := strings.CutPrefix(strings.ToLower(header), "x-oss-meta-"); ok {
+				meta.Metadata[name] = values[0]
+			}
 		}
 	}
 	data, _ := json.Marshal(meta) // cannot fail for these types

@@ -36,6 +36,7 @@ type run struct {
 
 	bookmarks *bookmarks
 	readers   *semaphore.Weighted
+	reads     chan func()
 	held      *semaphore.Weighted
 	commits   chan chan struct{}
 	deletes   chan deletion
@@ -55,7 +56,7 @@ func (in *input) Read(parent context.Context, start *sdk.Start, emit sdk.Emit) e
 		input: in, once: start.Once, send: emit, fail: fail, warnings: rate.Sometimes{Interval: 30 * time.Second},
 		bookmarks: newBookmarks(start.Positions),
 		readers:   semaphore.NewWeighted(int64(in.settings.Client.MaxConnections)), held: semaphore.NewWeighted(heldMessages),
-		commits: make(chan chan struct{}, heldMessages), deletes: make(chan deletion, heldMessages),
+		reads: make(chan func()), commits: make(chan chan struct{}, heldMessages), deletes: make(chan deletion, heldMessages),
 	}
 	stopHelpers := r.startHelpers(ctx)
 
@@ -95,8 +96,16 @@ func (r *run) startHelpers(ctx context.Context) (stop func()) {
 	for range parallelCalls {
 		helpers.Go(func() { gather(r.deletes, batchSize, r.deleteMessages) })
 	}
+	for range r.settings.Client.MaxConnections {
+		helpers.Go(func() {
+			for read := range r.reads {
+				read()
+			}
+		})
+	}
 	return func() {
 		endClosing()
+		close(r.reads)
 		close(r.commits)
 		close(r.deletes)
 		helpers.Wait()
