@@ -22,10 +22,12 @@ type bookmarks struct {
 	mu     sync.Mutex
 	stored map[string][]byte
 	busy   map[string]chan struct{}
+	// finished holds the latest objects that this run has emitted whole, to spare repeated notifications the work.
+	finished map[string]version
 }
 
 func newBookmarks(positions map[string][]byte) *bookmarks {
-	b := &bookmarks{stored: map[string][]byte{}, busy: map[string]chan struct{}{}}
+	b := &bookmarks{stored: map[string][]byte{}, busy: map[string]chan struct{}{}, finished: map[string]version{}}
 	maps.Copy(b.stored, positions)
 	return b
 }
@@ -53,6 +55,25 @@ func (b *bookmarks) lock(ctx context.Context, address string) (unlock func(), er
 			return nil, ctx.Err()
 		}
 	}
+}
+
+func (b *bookmarks) finish(v version) {
+	const remembered = 4 * heldMessages
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if len(b.finished) >= remembered {
+		clear(b.finished)
+	}
+	b.finished[v.key] = v
+}
+
+// recall returns what finish was given for the same version, if that is remembered.
+func (b *bookmarks) recall(v version) (version, bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	known, ok := b.finished[v.key]
+	v.keep = known.keep
+	return known, ok && known == v
 }
 
 func (b *bookmarks) has(address string) bool {

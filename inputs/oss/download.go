@@ -24,8 +24,8 @@ type checksum struct {
 
 // A version is one state of an object.
 type version struct {
-	key, etag string
-	size      int64
+	key, etag, modified string
+	size                int64
 	// crc is empty for objects that are older than OSS's checksums.
 	crc        string
 	appendable bool
@@ -58,6 +58,7 @@ func (in *input) download(ctx context.Context, key, etag string, offset int64, k
 		return nil, err
 	}
 	d.header, d.size, d.crc = header, size, header.Get(alioss.HeaderOssCRC64)
+	d.modified = header.Get("Last-Modified")
 	if d.appendable = header.Get("X-Oss-Object-Type") == "Appendable"; !d.appendable {
 		d.etag = header.Get("ETag")
 	}

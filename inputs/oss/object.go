@@ -95,6 +95,9 @@ func (r *run) decode(ctx context.Context, key string) (*version, error) {
 		return nil, err
 	}
 	defer d.Close()
+	if known, ok := r.bookmarks.recall(d.version); ok {
+		return &known, nil
+	}
 	source := codec.Source{
 		Name: address, Identity: address, Namespace: r.env.Name, Meta: r.meta(key, d),
 		Reader: d, Start: from.Restart(), Growing: d.appendable,
@@ -114,6 +117,7 @@ func (r *run) decode(ctx context.Context, key string) (*version, error) {
 	if err != nil || d.appendable {
 		return nil, err
 	}
+	r.bookmarks.finish(d.version)
 	return new(d.version), nil
 }
 

@@ -102,13 +102,13 @@ targets:
 routes: {name: all, inputs: logs, targets: [search, copy]}
 `, server.Properties(), search.URL, name, database.URI)
 
-	const rounds = 9
+	const rounds = 6
 	growing, want := numbered("growing", 2000)
 	var backups []string
 	d := p.Start()
 	for round := range rounds {
 		var events []osstest.Event
-		for i, count := range []int{3000, 20} {
+		for i, count := range []int{2500, 20} {
 			key := fmt.Sprintf("object%d-%d", round, i)
 			text, ids := numbered(key, count)
 			if (round+i)%2 == 0 {

@@ -46,6 +46,14 @@ func TestAnAppendIsReadByRangeUnlessTheObjectIsNew(t *testing.T) {
 	s.expectLetters()
 }
 
+func TestARepeatedNotificationIsNotReadAgain(t *testing.T) {
+	s := newScene(t, osstest.Options{}, "codec: lines")
+	event := s.Store("a", osstest.Object{Data: []byte("a\nb\n")})
+	s.Notify(event, event, event)
+	s.run()
+	s.expect("message", "a", "b")
+}
+
 func TestTextEdges(t *testing.T) {
 	s := newScene(t, osstest.Options{}, "delete: true")
 	s.Put("a.json", "\uFEFF{\"a\":0}\r\n\r\n{bad\r\n{\"a\":1}{\"a\":2}\n{\"a\":\""+strings.Repeat("x", 20<<20)+"\"}\n{\"a\":3}")
