@@ -187,6 +187,10 @@ func (m *memory) unconfirmed(ctx context.Context, l *link) (batches []*batch, er
 func (m *memory) forget(ctx context.Context, drop *shipment, send func(*batch) error) error {
 	const page = 1000
 	source := drop.batch.records[0]
+	share, err := source.Share()
+	if err != nil {
+		return err
+	}
 	source.Op = record.Delete
 	prefix := placesPrefix(m.input, drop.link.Target.Name, source.Namespace)
 	for from := prefix; ; {
@@ -194,6 +198,9 @@ func (m *memory) forget(ctx context.Context, drop *shipment, send func(*batch) e
 		b.records = []record.Record{source}
 		s := b.shipments[0]
 		err := m.store.Scan(ctx, prefix, from, func(key, _ []byte) bool {
+			if text, isText := textOfIdentity(key[len(prefix):]); share != nil && (!isText || !share.Removes(text)) {
+				return true
+			}
 			s.keys, s.held = append(s.keys, bytes.Clone(key)), append(s.held, drop.held...)
 			s.decisions = append(s.decisions, decision{heldEnd: int32(len(s.held))})
 			return len(s.keys) < page

@@ -99,6 +99,11 @@ func appendIdentity(dst []byte, key record.Key) []byte {
 	return key.AppendTypedText(dst)
 }
 
+// textOfIdentity undoes appendIdentity for a key that is text.
+func textOfIdentity(identity []byte) (text []byte, isText bool) {
+	return bytes.CutPrefix(identity, []byte("string:"))
+}
+
 // compare sorts a document's earlier places into those that held routes keep, encoded, and those to be removed.
 func compare(earlier []byte, records []record.Record, held []routeID) (kept []byte, gone []place, err error) {
 	places, err := parsePlaces(bytes.Clone(earlier))

@@ -65,6 +65,7 @@ type router struct {
 	loads []load // by link
 
 	source *record.Record
+	repair bool // the source is a drop that stands for deletes
 	origin int32
 	way    *way
 	says   []say // by leg
@@ -92,11 +93,16 @@ func (r *router) routeRecord() {
 		r.batch.fail(r.origin, nil, x.Unreadable)
 		return
 	}
+	share, err := r.source.Share()
+	if err != nil {
+		r.batch.fail(r.origin, nil, err.Error())
+		return
+	}
+	r.repair = share != nil && share.Repair
 	clear(r.says)
 	r.taken, r.stage = false, stage{origin: r.origin}
 	it := r.workspace.Begin(r.source)
 	var verdict pipelines.Verdict
-	var err error
 	if r.fromInput, verdict, err = run(r.plan.input.Chain, it, true, r.fromInput); err != nil {
 		r.batch.fail(r.origin, nil, err.Error())
 		return
@@ -110,7 +116,7 @@ func (r *router) routeRecord() {
 	for _, s := range r.way.stops {
 		r.conclude(s, it)
 	}
-	if !r.taken && !r.batch.requested {
+	if !r.taken && !r.batch.requested && !r.repair {
 		r.batch.filtered++
 	}
 }
@@ -191,7 +197,7 @@ func (r *router) take(b *branch, it *pipelines.Item, useUp bool) {
 // carry takes an item along one leg.
 func (r *router) carry(legs []leg, it *pipelines.Item, useUp bool) {
 	t, op := legs[0].stop.Target, r.source.Op
-	if op == record.Delete && t.Traits.IgnoreDeletes || op == record.Drop && t.Traits.IgnoreDrops {
+	if op == record.Delete && t.Traits.IgnoreDeletes || op == record.Drop && t.Traits.IgnoreDrops || r.repair && (t.Traits.IgnoreDeletes || !t.Mirrors()) {
 		return
 	}
 	var verdict pipelines.Verdict
@@ -269,7 +275,7 @@ func (r *router) conclude(at *stop, it *pipelines.Item) {
 		out := s.extend(r.origin, 0)
 		*out = removalOf(r.source)
 		if op == record.Drop {
-			out.Op, out.Container = record.Drop, at.container
+			out.Op, out.Container, out.Meta = record.Drop, at.container, r.source.Meta
 		} else if r.address(out, at, it) != nil { // then nothing can have been written
 			s.retract()
 		}

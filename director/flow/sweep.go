@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/datastream-director/datastream/pipelines"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
 )
@@ -30,6 +31,16 @@ func (l *ledger) sweep(ctx context.Context, s *shipment) error {
 		log.Warn("a namespace was dropped, but others have fed its container too, so its documents were left there")
 		return nil
 	}
+	share, err := drop.Share()
+	if err != nil {
+		return err
+	}
+	if share != nil {
+		if owns = narrow(owns, share, s, prefixOf(all, drop.Namespace)); owns == nil {
+			log.Warn("part of a namespace was dropped, but the target's ids do not show their keys, so its documents were left there; use {$key} once in the id")
+			return nil
+		}
+	}
 	if err := o.barrier(ctx); err != nil {
 		return err
 	}
@@ -51,7 +62,9 @@ func (l *ledger) sweep(ctx context.Context, s *shipment) error {
 			removed += len(removals)
 			return l.send(ctx, newProcessedBatch(ctx, s.batch.input, s.link, removals))
 		})
-		if err == nil {
+		if err == nil && share != nil {
+			log.Info("documents that part of a namespace no longer holds are being removed", "removed", removed, "left_as_not_ours", left)
+		} else if err == nil {
 			log.Info("a namespace was dropped, and its documents are being removed", "removed", removed, "left_as_not_ours", left)
 		}
 		return err
@@ -60,13 +73,11 @@ func (l *ledger) sweep(ctx context.Context, s *shipment) error {
 
 // ownership returns the test of whether an id in a container belongs to a namespace, or nil if ids cannot tell.
 func ownership(all []claim, namespace string) func(id []byte) bool {
-	var ours []byte
+	ours := prefixOf(all, namespace)
 	var others [][]byte
 	for _, c := range all {
 		if c.Namespace != namespace {
 			others = append(others, []byte(c.IDPrefix))
-		} else {
-			ours = []byte(c.IDPrefix)
 		}
 	}
 	if len(ours) > 0 {
@@ -77,6 +88,37 @@ func ownership(all []claim, namespace string) func(id []byte) bool {
 	}
 	return func(id []byte) bool {
 		return !slices.ContainsFunc(others, func(prefix []byte) bool { return bytes.HasPrefix(id, prefix) })
+	}
+}
+
+// prefixOf returns what a namespace's ids start with in a container, to keep them apart from another's.
+func prefixOf(all []claim, namespace string) (prefix []byte) {
+	for _, c := range all {
+		if c.Namespace == namespace {
+			prefix = []byte(c.IDPrefix)
+		}
+	}
+	return prefix
+}
+
+// narrow limits a test of ownership to the keys that a share removes. It finds where a key stands in an id by
+// spelling the id of a marker, and returns nil if that does not show.
+func narrow(owns func(id []byte) bool, share *record.Share, drop *shipment, prefix []byte) func(id []byte) bool {
+	const marker = "\x00key\x00"
+	template := drop.link.Target.Address.ID
+	if template == nil {
+		return nil
+	}
+	it := pipelines.NewWorkspace(drop.batch.input).Begin(&record.Record{Op: record.Delete, Namespace: drop.records[0].Namespace, Key: record.StringKey(marker)})
+	spelled, err := template.Append(prefix, it)
+	around := bytes.Split(spelled, []byte(marker))
+	if err != nil || len(around) != 2 {
+		return nil
+	}
+	return func(id []byte) bool {
+		key, starts := bytes.CutPrefix(id, around[0])
+		key, ends := bytes.CutSuffix(key, around[1])
+		return starts && ends && owns(id) && share.Removes(key)
 	}
 }
 
