@@ -31,6 +31,7 @@ type Settings struct {
 	ID             string `json:"id" doc:"The template of the document's id. Unset, it is {$key}. An id that is empty or over 512 bytes is replaced by a hash."`
 	Routing        string `json:"routing" doc:"The template of the value that picks the document's shard, such as the parent's id in a join. Unset, the id picks it."`
 	IngestPipeline string `json:"ingest_pipeline" doc:"An ingest pipeline on the server that every document passes through."`
+	RejectionIndex string `json:"rejection_index" doc:"An index that gets an entry for each document that the server rejects, beside its dead letter."`
 
 	Mode         string         `json:"mode" default:"replace" enum:"replace,merge,history" doc:"What a change does: replace the whole document, merge into it and keep other systems' fields, or add a document to a history."`
 	Deletes      string         `json:"deletes" default:"apply" enum:"apply,ignore" doc:"Whether a delete at the source reaches the index."`

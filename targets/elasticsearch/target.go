@@ -45,6 +45,7 @@ func configure(s Settings, env *sdk.Env) (sdk.Target, settings.Problems) {
 	addresses := s.addresses(&problems)
 	s.checkCredentials(&problems)
 	s.checkMode(&problems)
+	s.checkRejectionIndex(&problems)
 	t := &target{Settings: s, env: env}
 	for _, u := range addresses {
 		port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
@@ -64,7 +65,7 @@ const defaultMaxBytes = 1 << 20
 func (t *target) Traits() *sdk.TargetTraits {
 	index := &sdk.Name{
 		Template:  &sdk.Template{Field: "index", Text: t.indexTemplate()},
-		Lowercase: true, Forbidden: `\/*?"<>| ,#:`, ForbiddenFirst: "_-+", MaxBytes: maxIndexBytes,
+		Lowercase: true, Forbidden: forbiddenInIndex, ForbiddenFirst: "_-+", MaxBytes: maxIndexBytes,
 	}
 	// The server's own indexes start with a dot, and no document's field may steer a write into them.
 	if !strings.HasPrefix(t.Index, ".") {

@@ -72,7 +72,9 @@ func (t *target) Write(ctx context.Context, records []record.Record) ([]sdk.Fail
 		if moved, err := b.aliasMoved(ctx); err != nil {
 			return nil, err
 		} else if !moved {
-			return b.finish(), nil
+			failures := b.finish()
+			b.logRejections(ctx, failures)
+			return failures, nil
 		}
 	}
 	return nil, errors.New("an alias keeps changing during writes; roll it over less often")
