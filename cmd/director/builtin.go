@@ -5,6 +5,7 @@ import (
 	"runtime"
 
 	"github.com/datastream-director/datastream/director/host"
+	"github.com/datastream-director/datastream/inputs/couchbase"
 	fileinput "github.com/datastream-director/datastream/inputs/file"
 	mongoinput "github.com/datastream-director/datastream/inputs/mongodb"
 	ossinput "github.com/datastream-director/datastream/inputs/oss"
@@ -15,7 +16,10 @@ import (
 )
 
 func builtInPlugins() []sdk.Plugin {
-	return []sdk.Plugin{mongoinput.Plugin(), ossinput.Plugin(), fileinput.Plugin(), elasticsearch.Plugin(), mongotarget.Plugin(), filetarget.Plugin()}
+	return []sdk.Plugin{
+		mongoinput.Plugin(), couchbase.Plugin(), ossinput.Plugin(), fileinput.Plugin(),
+		elasticsearch.Plugin(), mongotarget.Plugin(), filetarget.Plugin(),
+	}
 }
 
 // builtInCatalog runs each built-in plugin as this binary again.
