@@ -15,6 +15,7 @@ import (
 
 	"github.com/datastream-director/datastream/cmd/internal/e2e"
 	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/inputs/couchbase"
 	fileinput "github.com/datastream-director/datastream/inputs/file"
 	mongoinput "github.com/datastream-director/datastream/inputs/mongodb"
 	ossinput "github.com/datastream-director/datastream/inputs/oss"
@@ -45,6 +46,7 @@ func TestGeneratedFilesAreFresh(t *testing.T) {
 		"mongodb-input.md": {mongoinput.Plugin()}, "files.md": {fileinput.Plugin(), filetarget.Plugin()},
 		"elasticsearch.md": {elasticsearch.Plugin()}, "mongodb-target.md": {mongotarget.Plugin()},
 		"oss.md": {ossinput.Plugin()},
+		"couchbase.md": {couchbase.Plugin()},
 	}
 	pages := 0
 	for guide, described := range plugins {
