@@ -77,11 +77,21 @@ func (b *bucket) open(ctx context.Context, in *input) (err error) {
 	return err
 }
 
+// awaitReady first asks to hear of any failure, since waiting would hide its cause. Unless that is a refusal, it may
+// be only one of the hosts that is down, so the others then get their time.
 func awaitReady(ctx context.Context, wait func(time.Time, gocbcore.WaitUntilReadyOptions, gocbcore.WaitUntilReadyCallback) (gocbcore.PendingOp, error)) error {
-	_, err := await(ctx, func(done func(*gocbcore.WaitUntilReadyResult, error)) (gocbcore.PendingOp, error) {
-		return wait(time.Now().Add(patience), gocbcore.WaitUntilReadyOptions{ServiceTypes: []gocbcore.ServiceType{gocbcore.MemdService}}, done)
-	})
-	return err
+	try := func(retries gocbcore.RetryStrategy) error {
+		options := gocbcore.WaitUntilReadyOptions{ServiceTypes: []gocbcore.ServiceType{gocbcore.MemdService}, RetryStrategy: retries}
+		_, err := await(ctx, func(done func(*gocbcore.WaitUntilReadyResult, error)) (gocbcore.PendingOp, error) {
+			return wait(time.Now().Add(patience), options, done)
+		})
+		return err
+	}
+	err := try(nil)
+	if err == nil || isRefusal(err) || try(gocbcore.NewBestEffortRetryStrategy(nil)) != nil {
+		return err
+	}
+	return nil
 }
 
 func (b *bucket) close() {
@@ -142,6 +152,10 @@ func await[T any](ctx context.Context, call func(done func(T, error)) (gocbcore.
 
 var errNoCollections = errors.New("it has no collections")
 
+func isRefusal(err error) bool {
+	return errors.Is(err, gocbcore.ErrAuthenticationFailure) || errors.Is(err, gocbcore.ErrBucketNotFound)
+}
+
 // explain adds the remedy to what went wrong in an action.
 func explain(action string, err error) error {
 	remedy := "check that the cluster is healthy, and hosts, management_port and tls"
@@ -154,7 +168,7 @@ func explain(action string, err error) error {
 		remedy = "set tls.ca_name to the cluster's CA"
 	case errors.Is(err, errNoCollections):
 		remedy = "name a Couchbase or ephemeral bucket on server 7.0 or later"
-	case errors.Is(err, gocbcore.ErrAuthenticationFailure), errors.Is(err, gocbcore.ErrBucketNotFound):
+	case isRefusal(err):
 		remedy = "check username, password and bucket, and give the user the roles Data DCP Reader and Data Reader on it"
 	case errors.Is(err, context.DeadlineExceeded), errors.Is(err, gocbcore.ErrTimeout):
 		err = fmt.Errorf("no answer within %s", patience)

@@ -29,6 +29,7 @@ type reader struct {
 
 	inbox      *inbox
 	events     []event
+	received   time.Time
 	outcomes   chan func() error
 	background sync.WaitGroup
 
@@ -90,13 +91,15 @@ func (r *reader) inBackground(ctx context.Context, work func() (outcome func() e
 }
 
 func (r *reader) receive(ctx context.Context) (err error) {
-	if !r.settled { // with a backlog, a full batch is worth a moment's wait
+	// director keeps only so many batches in flight, so a steady flow must not go one record at a time.
+	const leastGap = 5 * time.Millisecond
+	if early := leastGap - time.Since(r.received); early > 0 {
 		select {
 		case <-r.inbox.full:
-		case <-time.After(5 * time.Millisecond):
+		case <-time.After(early):
 		}
 	}
-	r.events, r.heard = r.inbox.swap(r.events), true
+	r.events, r.received, r.heard = r.inbox.swap(r.events), time.Now(), true
 	for i := 0; i < len(r.events) && err == nil; i++ {
 		switch e := &r.events[i]; {
 		case e.kind == opened:

@@ -14,7 +14,7 @@ import (
 // Each drop makes the targets list what they hold, so vbuckets are repaired together. Their keys' hashes must be
 // kept until then, so they go in waves.
 type repairs struct {
-	wave, waiting []*vbucket
+	wave []*vbucket
 }
 
 // distrust marks a vbucket for repair. One that was under repair starts again.
@@ -32,7 +32,7 @@ func (r *reader) beginRepair(vb *vbucket, s survey) bool {
 			changes += other.goal
 		}
 		if len(r.wave) >= leastVBuckets && changes > mostChanges {
-			r.waiting = append(r.waiting, vb)
+			vb.state = parked
 			return false
 		}
 		if r.wave = append(r.wave, vb); len(r.wave) == 1 {
@@ -44,9 +44,10 @@ func (r *reader) beginRepair(vb *vbucket, s survey) bool {
 	return true
 }
 
-// finishRepairs ends the wave if all of it has been read.
+// finishRepairs ends the wave if all of it has been read, and no other vbucket is about to join.
 func (r *reader) finishRepairs(ctx context.Context) {
-	if len(r.wave) == 0 || slices.ContainsFunc(r.wave, func(vb *vbucket) bool { return !vb.isCurrent() }) {
+	if len(r.wave) == 0 || slices.ContainsFunc(r.wave, func(vb *vbucket) bool { return !vb.isCurrent() }) ||
+		slices.ContainsFunc(r.vbuckets, (*vbucket).isUndecided) {
 		return
 	}
 	version := r.rebase(r.wave...)
@@ -62,10 +63,12 @@ func (r *reader) finishRepairs(ctx context.Context) {
 		vb.Repairing, vb.kept = false, nil
 	}
 	r.log.Info("vbuckets have been read again, and what they no longer hold is being removed", "vbuckets", len(r.wave))
-	for _, vb := range r.waiting {
-		r.reopen(ctx, vb)
+	r.wave = nil
+	for _, vb := range r.vbuckets {
+		if vb.state == parked {
+			r.reopen(ctx, vb)
+		}
 	}
-	r.repairs = repairs{}
 }
 
 func (r *reader) shareOf(vbuckets []*vbucket) *record.Share {

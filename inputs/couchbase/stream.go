@@ -11,10 +11,15 @@ import (
 	"github.com/couchbase/gocbcore/v10/memd"
 )
 
+// usualFailures is how often a stream ends or is refused in an ordinary failover.
+const usualFailures = 3
+
 type streamState uint8
 
 const (
 	closed streamState = iota
+	// parked is closed until the next wave of repairs.
+	parked
 	opening
 	streaming
 	// probing is a stream of no length, which shows whether the server still stands by the checkpoint.
@@ -51,6 +56,11 @@ type vbucket struct {
 }
 
 func (vb *vbucket) isCurrent() bool { return vb.state == streaming && vb.arrived }
+
+// isUndecided reports whether the server is about to say if the vbucket must roll back.
+func (vb *vbucket) isUndecided() bool {
+	return (vb.state == closed || vb.state == opening) && vb.failures <= usualFailures
+}
 
 // open asks for a vbucket's stream, unless it has to wait for its repair.
 func (r *reader) open(ctx context.Context, vb *vbucket, s survey) {

@@ -33,20 +33,20 @@ func (r *reader) inspect(ctx context.Context) {
 
 // judge returns an error if only new connections can help.
 func (r *reader) judge(highs map[uint16]uint64) error {
-	const roundsOfSilence, roundsOfWaiting, failuresWorthTelling = 5, 2, 3
+	const roundsOfSilence, roundsOfWaiting = 5, 2
 	var trouble error
 	idle, failing := !r.heard && r.heldBytes == 0, 0
 	for _, vb := range r.vbuckets {
 		high, answered := highs[vb.id]
 		switch {
-		case vb.state == closed, vb.state == streaming && answered && (!idle || vb.Seqno >= high), r.heldBytes > mostHeldBytes:
+		case vb.state == closed, vb.state == parked, vb.state == streaming && answered && (!idle || vb.Seqno >= high), r.heldBytes > mostHeldBytes:
 			vb.silences = 0
 		default:
 			if vb.silences++; vb.silences >= roundsOfSilence {
 				return fmt.Errorf("the stream of vbucket %d has gone silent, so all are opened again; if this repeats, check its node and the network", vb.id)
 			}
 		}
-		if vb.fault != nil && (vb.failures >= failuresWorthTelling || !answered) {
+		if vb.fault != nil && (vb.failures > usualFailures || !answered) {
 			trouble, failing = cmp.Or(trouble, vb.fault), failing+1
 		}
 		if len(vb.held) > 0 {
