@@ -65,7 +65,7 @@ func usage() {
 	flag.PrintDefaults()
 	fmt.Fprintln(os.Stderr, "\nWorkloads:")
 	for _, w := range workloads() {
-		fmt.Fprintf(os.Stderr, "  %-18s%s\n", w.name, w.title)
+		fmt.Fprintf(os.Stderr, "  %-20s%s\n", w.name, w.title)
 	}
 }
 

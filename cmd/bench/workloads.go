@@ -80,6 +80,18 @@ func workloads() []workload {
 			name: "oss-memory", title: "peak memory for an object of ten times the size",
 			floors:  []floor{{memory, sameMemory}},
 			prepare: bucket{objects: 1, lines: 10_000, repeat: 240}.besideATenth,
+			name: "couchbase-backfill", title: "backfill of 1,024 vbuckets, beside a gocbcore consumer that discards everything",
+			floors:  []floor{{rate, 0.4}},
+			prepare: backfill{count: 400_000}.besideBareConsumer,
+		},
+		{
+			name: "couchbase-stall", title: "peak memory of a backfill through an outage of the sink",
+			floors:  []floor{{memory, sameMemory}},
+			prepare: backfill{count: 400_000}.throughOutage,
+		},
+		{
+			name: "couchbase-idle", title: "1,024 idle vbuckets, which must cost under 1% of a core",
+			prepare: backfill{count: 10_000}.thenIdle,
 		},
 		{
 			name: "addresses", title: "first copy with remembered addresses, beside a plain mirror",
