@@ -62,6 +62,9 @@ func (m *memory) remember(ctx context.Context, batches []*batch) error {
 type removal struct {
 	record.Record
 	before, origin int32
+	// shipped says that the shipment has it already. It is logged all the same: its address is forgotten now, and a
+	// source that purges or rolls back may not send it again.
+	shipped bool
 }
 
 func (m *memory) reconcile(ctx context.Context, s *shipment) error {
@@ -80,6 +83,8 @@ func (m *memory) reconcile(ctx context.Context, s *shipment) error {
 			r := &records[j]
 			if r.Version = m.version; r.Op.HasBody() {
 				now = (&place{s.routes[int(last.recordsEnd)+j], r.Address, r.Key}).appendTo(now)
+			} else {
+				removals = append(removals, removal{Record: *r, shipped: true})
 			}
 		}
 		hash, places, earlier := xxh3.Hash128(keys[i]), m.keep(now), m.stored[i]
@@ -100,7 +105,7 @@ func (m *memory) reconcile(ctx context.Context, s *shipment) error {
 			return err
 		}
 		for _, p := range gone {
-			r := removal{removalOf(source), last.recordsEnd, d.origin}
+			r := removal{Record: removalOf(source), before: last.recordsEnd, origin: d.origin}
 			r.Key, r.Address, r.Version = p.key, p.Address, m.version
 			removals = append(removals, r)
 		}
@@ -149,7 +154,9 @@ func (m *memory) add(s *shipment, removals []removal) error {
 	var packer pb.Packer
 	records, origins, next := make([]record.Record, 0, len(s.records)+len(removals)), []int32(nil), int32(0)
 	for _, r := range removals {
-		packer.Add(&r.Record)
+		if packer.Add(&r.Record); r.shipped {
+			continue
+		}
 		records, origins = append(append(records, s.records[next:r.before]...), r.Record), append(append(origins, s.origins[next:r.before]...), r.origin)
 		next = r.before
 	}

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/datastream-director/datastream/cmd/internal/couchtest"
@@ -130,6 +131,33 @@ func TestChangesAheadOfTheCheckpointAreUndoneToo(t *testing.T) {
 	if rollbacks := m.Stats().Rollbacks; rollbacks != 0 {
 		t.Errorf("the server asked for %d rollbacks, so the checkpoints were not behind", rollbacks)
 	}
+}
+
+func TestADeleteThatWasInFlightSurvivesItsTombstone(t *testing.T) {
+	t.Parallel()
+	cluster, name, proxy := startCluster(t, couchtest.Options{VBuckets: 1}), suite.Name(t), e2e.NewProxy(t, suite.Search(t).URL)
+	fill(cluster, 3)
+	// An index that collections share has its addresses remembered.
+	p := suite.Project(t, searchConfig, cluster.Access().Properties(), proxy.URL, `id: "{$key}", index: `+name)
+	p.Once(0)
+	var writes atomic.Int64
+	proxy.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if !strings.HasSuffix(r.URL.Path, "/_bulk") {
+			server.ServeHTTP(w, r)
+			return
+		}
+		writes.Add(1)
+		w.WriteHeader(http.StatusTooManyRequests)
+	})
+	cluster.Delete("k0")
+	d := p.Start()
+	d.Until(atLeast(1, func() int { return int(writes.Load()) }))
+	d.Kill()
+	proxy.Set(nil)
+	cluster.Set("k1", "{}")
+	cluster.PurgeTombstones()
+	p.Once(0)
+	e2e.Check(t, indexed(t, name, "").equals(cluster.Documents())())
 }
 
 func TestPurgedDeletionsAreRepairedAndStrangersLeft(t *testing.T) {
