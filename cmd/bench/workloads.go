@@ -80,6 +80,8 @@ func workloads() []workload {
 			name: "oss-memory", title: "peak memory for an object of ten times the size",
 			floors:  []floor{{memory, sameMemory}},
 			prepare: bucket{objects: 1, lines: 10_000, repeat: 240}.besideATenth,
+		},
+		{
 			name: "couchbase-backfill", title: "backfill of 1,024 vbuckets, beside a gocbcore consumer that discards everything",
 			floors:  []floor{{rate, 0.4}},
 			prepare: backfill{count: 400_000}.besideBareConsumer,

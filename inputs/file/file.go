@@ -3,6 +3,9 @@ package file
 
 import (
 	"context"
+	"os"
+	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -32,6 +35,7 @@ type input struct {
 	codec     *codec.Codec
 	env       *sdk.Env
 	matched   atomic.Bool
+	saidEmpty sync.Once
 }
 
 func configure(s Settings, env *sdk.Env) (sdk.Input, settings.Problems) {
@@ -54,18 +58,23 @@ func (in *input) Check(context.Context) error {
 	if in.matched.Load() {
 		return nil
 	}
-	_, err := in.match()
+	_, err := in.match(false)
 	in.matched.Store(err == nil)
 	return err
 }
 
-// match demands a file, unless the input can wait for one.
-func (in *input) match() ([]listing, error) {
+// match demands a file, unless the input follows, or may find one in its folder at a later tick.
+func (in *input) match(last bool) ([]listing, error) {
 	files, err := match(in.glob)
-	if err == nil && len(files) == 0 && !in.follow {
-		err = sdk.Fatalf("no file matches %s; correct path, which starts at the folder of the YAML file unless it is absolute", in.glob)
+	if err != nil || len(files) > 0 || in.follow {
+		return files, err
 	}
-	return files, err
+	folder, pattern := doublestar.SplitPattern(in.glob)
+	if _, err := os.Stat(folder); err != nil || last || !strings.ContainsAny(pattern, "*?[{") {
+		return nil, sdk.Fatalf("no file matches %s; correct path, which starts at the folder of the YAML file unless it is absolute", in.glob)
+	}
+	in.saidEmpty.Do(func() { in.env.Log.Warn("no file matches path yet", "path", in.glob) })
+	return nil, nil
 }
 
 func (in *input) Read(ctx context.Context, start *sdk.Start, emit sdk.Emit) error {
@@ -73,5 +82,5 @@ func (in *input) Read(ctx context.Context, start *sdk.Start, emit sdk.Emit) erro
 	if in.follow {
 		return r.followFiles(ctx, start)
 	}
-	return r.readFiles(ctx, start.Positions)
+	return r.readFiles(ctx, start)
 }

@@ -128,12 +128,10 @@ func TestTheLimitOnALineIsExact(t *testing.T) {
 
 func TestWhatCannotBeReadStopsWithItsCause(t *testing.T) {
 	for content, want := range map[string]string{
-		"\xff\xfe{\x00}\x00": "UTF-16", "\xfe\xff\x00{\x00}": "UTF-16", "{\x00}\x00": "UTF-16", "\x1f\x8b\x08": "gzip data that is cut short", "": "no file matches",
+		"\xff\xfe{\x00}\x00": "UTF-16", "\xfe\xff\x00{\x00}": "UTF-16", "{\x00}\x00": "UTF-16", "\x1f\x8b\x08": "gzip data that is cut short",
 	} {
 		r := newRig(t, "*.jsonl", "")
-		if content != "" {
-			r.put("a.jsonl", content)
-		}
+		r.put("a.jsonl", content)
 		if _, err := r.read(); !sdk.IsFatal(err) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want a fatal error with %q", content, err, want)
 		}

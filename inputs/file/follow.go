@@ -63,7 +63,7 @@ func (r *reader) followFiles(ctx context.Context, start *sdk.Start) error {
 
 // reopen finds the files that have positions, under whatever names they have now.
 func (f *follower) reopen(ctx context.Context, positions map[string][]byte) error {
-	matching, err := f.match()
+	matching, err := f.match(false)
 	if err != nil {
 		return err
 	}
@@ -114,7 +114,7 @@ func findRotated(at position, id fileID) string {
 }
 
 func (f *follower) poll(ctx context.Context) error {
-	matching, err := f.match()
+	matching, err := f.match(false)
 	if err != nil {
 		return err
 	}

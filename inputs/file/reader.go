@@ -47,8 +47,9 @@ func (r *reader) open(path string) (*os.File, error) {
 	return file, explain(path, err)
 }
 
-func (r *reader) readFiles(ctx context.Context, positions map[string][]byte) error {
-	files, err := r.match()
+func (r *reader) readFiles(ctx context.Context, start *sdk.Start) error {
+	positions := start.Positions
+	files, err := r.match(start.Once)
 	if err != nil {
 		return err
 	}

@@ -67,7 +67,7 @@ func TestADeleteWaitsForNoIndexAndMakesNone(t *testing.T) {
 	server := &fakeServer{intercept: answer("/_alias", 404, "{"+refusedAs(404, indexNotFound, "")+"}")}
 	to := connect(t, server, "")
 	equal(t, "verdicts", verdicts(write(t, to, change("a", 1, ""))), "")
-	equal(t, "requests", strings.Join(server.requests, ", "), "GET /orders/_alias", "GET /_cluster/health", "GET /orders/_alias")
+	equal(t, "requests", strings.Join(server.requests, ", "), "GET /orders/_alias, GET /_cluster/health, GET /orders/_alias")
 
 	server.intercept = nil
 	write(t, to, change("a", 2, ""))

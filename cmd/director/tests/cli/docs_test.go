@@ -45,7 +45,7 @@ func TestGeneratedFilesAreFresh(t *testing.T) {
 	plugins := map[string][]sdk.Plugin{
 		"mongodb-input.md": {mongoinput.Plugin()}, "files.md": {fileinput.Plugin(), filetarget.Plugin()},
 		"elasticsearch.md": {elasticsearch.Plugin()}, "mongodb-target.md": {mongotarget.Plugin()},
-		"oss.md": {ossinput.Plugin()},
+		"oss.md":       {ossinput.Plugin()},
 		"couchbase.md": {couchbase.Plugin()},
 	}
 	pages := 0

@@ -38,6 +38,16 @@ func TestEachTickDeliversInOrder(t *testing.T) {
 	}
 }
 
+func TestAScheduledInputWaitsForItsFirstFile(t *testing.T) {
+	p := suite.Project(t, fileToFile("interval: 100ms", ""))
+	e2e.Contains(t, p.Start().Wait(1).Stderr, "no file matches")
+	p.Write("in/other.txt", "")
+	d := p.Start()
+	d.AwaitLog("no file matches path yet")
+	p.Write("in/a.jsonl", numbered(0, 1))
+	awaitFile(t, p, d, "out.jsonl", numbered(0, 1))
+}
+
 func TestATickMissedWhileDownIsMadeUp(t *testing.T) {
 	p := suite.Project(t, fileToFile("", rarely))
 	p.Write("in/a.jsonl", numbered(0, 10))
