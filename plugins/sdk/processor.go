@@ -37,13 +37,9 @@ func (e retryError) Unwrap() error { return e.error }
 func Retryf(format string, args ...any) error { return retryError{fmt.Errorf(format, args...)} }
 
 func (s *server) Process(ctx context.Context, batch *pb.Batch) (*pb.ProcessResponse, error) {
-	c, err := s.configured()
-	if err != nil {
-		return nil, err
-	}
-	records := s.buffers.get()
+	c, records, err := s.receive(batch)
 	defer s.buffers.put(records)
-	if *records, err = batch.Unpack(*records); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	n := len(*records)

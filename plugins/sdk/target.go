@@ -71,14 +71,19 @@ func (b *recordBuffers) put(buffer *[]record.Record) {
 	b.pool.Put(buffer)
 }
 
-func (s *server) Write(ctx context.Context, batch *pb.Batch) (*pb.WriteResponse, error) {
-	c, err := s.configured()
-	if err != nil {
-		return nil, err
+// receive returns the component that a call is for, and the call's records in a buffer from the pool.
+func (s *server) receive(batch *pb.Batch) (c *component, records *[]record.Record, err error) {
+	records = s.buffers.get()
+	if c, err = s.configured(); err == nil {
+		*records, err = batch.Unpack(*records)
 	}
-	records := s.buffers.get()
+	return c, records, err
+}
+
+func (s *server) Write(ctx context.Context, batch *pb.Batch) (*pb.WriteResponse, error) {
+	c, records, err := s.receive(batch)
 	defer s.buffers.put(records)
-	if *records, err = batch.Unpack(*records); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	failures, err := c.target.Write(ctx, *records)
