@@ -132,10 +132,15 @@ func (m meetings) refuseDefaultID(a, b feed, container string) {
 		first, second, container, t.Traits.Id.Field, apart, t.Traits.Id.Field)
 }
 
+// SameDeployment reports whether two components' lists of servers have one in common.
+func SameDeployment(a, b []string) bool {
+	return slices.ContainsFunc(a, func(server string) bool { return slices.Contains(b, server) })
+}
+
 // refuseLoop refuses a target that writes where the input that feeds it reads.
 func (l *loader) refuseLoop(f feed) {
 	t, in := f.link.Target, f.input
-	if in.Traits.Watches == "" || !slices.ContainsFunc(t.Traits.Servers, func(s string) bool { return slices.Contains(in.Traits.Servers, s) }) {
+	if in.Traits.Watches == "" || !SameDeployment(t.Traits.Servers, in.Traits.Servers) {
 		return
 	}
 	if !slices.Contains(t.neighbours, in) {

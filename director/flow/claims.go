@@ -32,7 +32,7 @@ type claim struct {
 
 // isNear reports whether a claim is on the target's own server. Only its name tells if the target names none.
 func (c claim) isNear(t *config.Target) bool {
-	return shareAny(c.Servers, t.Traits.Servers) || c.Target == t.Name && len(t.Traits.Servers) == 0
+	return config.SameDeployment(c.Servers, t.Traits.Servers) || c.Target == t.Name && len(t.Traits.Servers) == 0
 }
 
 // claim notes that a namespace feeds a container, and returns what its default ids must start with. Active reports
@@ -74,8 +74,4 @@ func (c *claims) claim(ctx context.Context, t *config.Target, pattern, namespace
 func (c *claims) near(ctx context.Context, t *config.Target, container string) (all []claim, err error) {
 	_, err = state.GetJSON(ctx, c.store, state.Containers.Key(container), &all)
 	return slices.DeleteFunc(all, func(other claim) bool { return !other.isNear(t) }), err
-}
-
-func shareAny(a, b []string) bool {
-	return slices.ContainsFunc(a, func(s string) bool { return slices.Contains(b, s) })
 }

@@ -29,7 +29,7 @@ type home struct {
 }
 
 func (h home) sameAs(other home) bool {
-	return h.Type == other.Type && (len(other.Servers) == 0 || shareAny(h.Servers, other.Servers))
+	return h.Type == other.Type && (len(other.Servers) == 0 || config.SameDeployment(h.Servers, other.Servers))
 }
 
 type servedTarget struct {
