@@ -25,6 +25,8 @@ type batch struct {
 	// These are as in the protocol.
 	requested, repeated bool
 	progress            *pb.Progress
+	// only names the targets that a requested batch is for.
+	only []string
 	// received holds the bodies of this batch, and of any before it that came in the same message.
 	received *pb.Batch
 
@@ -34,6 +36,8 @@ type batch struct {
 	changes state.Changes
 	mark    uint64
 	size    int64
+	// stored, if set, is closed once the changes are durable.
+	stored chan struct{}
 
 	pending atomic.Int64 // records in lanes, and one more until all are in
 	done    chan struct{}

@@ -115,6 +115,7 @@ type page struct {
 	open    bool
 	changes state.Changes
 	mark    uint64
+	waiters []chan struct{}
 	timer   *time.Timer
 }
 
@@ -132,6 +133,9 @@ func (p *page) settle(ctx context.Context, b *batch) error {
 	}
 	p.counts.filtered.Add(uint64(b.filtered))
 	p.open, p.changes, p.mark = true, append(p.changes, b.changes...), max(p.mark, b.mark)
+	if b.stored != nil {
+		p.waiters = append(p.waiters, b.stored)
+	}
 	awaited := len(b.records) == 0 && len(b.changes) == 0 && b.mark > 0 // as is the last batch of a read
 	b.received.Recycle()
 	p.records.put(b.records)
@@ -151,7 +155,10 @@ func (p *page) flush(ctx context.Context) error {
 	if p.mark > 0 {
 		p.stored(p.mark)
 	}
-	p.open, p.changes, p.mark = false, nil, 0
+	for _, stored := range p.waiters {
+		close(stored)
+	}
+	p.open, p.changes, p.mark, p.waiters = false, nil, 0, nil
 	p.timer.Reset(storeInterval)
 	return nil
 }

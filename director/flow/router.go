@@ -12,8 +12,8 @@ import (
 	"github.com/datastream-director/datastream/plugins/record"
 )
 
-// route fills a batch's shipments. Copies that were requested go only to the targets in awaiting.
-func (p *plan) route(ctx context.Context, b *batch, awaiting []string) error {
+// route fills a batch's shipments.
+func (p *plan) route(ctx context.Context, b *batch) error {
 	r, ok := p.routers.Get().(*router)
 	if !ok {
 		r = &router{plan: p, workspace: pipelines.NewWorkspace(p.input.Name), loads: make([]load, len(p.links))}
@@ -21,7 +21,7 @@ func (p *plan) route(ctx context.Context, b *batch, awaiting []string) error {
 	r.batch, r.consultation = b, consultation{}
 	b.logged = slices.ContainsFunc(p.links, func(l *link) bool { return !l.Target.Mirrors() })
 	for r.workspace.Ask = r.ask; ; b.shipments, b.letters, b.filtered = nil, nil, 0 {
-		if err := r.routeBatch(ctx, awaiting); err != nil {
+		if err := r.routeBatch(ctx); err != nil {
 			return err
 		}
 		if len(r.open) == 0 {
@@ -38,9 +38,9 @@ func (p *plan) route(ctx context.Context, b *batch, awaiting []string) error {
 	return nil
 }
 
-func (r *router) routeBatch(ctx context.Context, awaiting []string) (err error) {
+func (r *router) routeBatch(ctx context.Context) (err error) {
 	for i, l := range r.plan.links {
-		r.loads[i] = load{muted: r.batch.requested && !slices.Contains(awaiting, l.Target.Name)}
+		r.loads[i] = load{muted: r.batch.requested && !slices.Contains(r.batch.only, l.Target.Name)}
 	}
 	for i := range r.batch.records {
 		if r.source, r.origin = &r.batch.records[i], int32(i); r.way == nil || r.way.namespace != r.source.Namespace {

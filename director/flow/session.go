@@ -2,16 +2,12 @@ package flow
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"io"
-	"runtime"
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 
 	"github.com/datastream-director/datastream/director/config"
@@ -22,34 +18,19 @@ import (
 	"github.com/datastream-director/datastream/plugins/record"
 )
 
-// session is one Read of an input. Batches are received, routed in parallel, and dispatched in order.
+// session is one Read of an input.
 type session struct {
-	*source
+	*conveyor
 	served   *served
 	awaiting []string
 	dryRun   bool
 
 	sending sync.Mutex
 	stream  grpc.BidiStreamingClient[pb.ReadRequest, pb.ReadResponse]
-
-	// ahead bounds the bytes that have been received and not yet dispatched.
-	ahead   *semaphore.Weighted
-	routing chan *routing
-	routers sync.WaitGroup
 }
-
-// routing is a batch that is being routed.
-type routing struct {
-	*batch
-	received int64
-	routed   chan struct{}
-	err      error
-}
-
-func aheadBytes() int64 { return int64(min(runtime.GOMAXPROCS(0)+1, 16)) << 20 }
 
 func (s *session) run(running, alive context.Context) error {
-	s.dryRun, s.ahead, s.routing = s.input.DryRun(), semaphore.NewWeighted(aheadBytes()), make(chan *routing, 256)
+	s.dryRun = s.input.DryRun()
 	start, err := s.prepare(alive)
 	if err != nil {
 		return err
@@ -58,8 +39,7 @@ func (s *session) run(running, alive context.Context) error {
 	if err != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(alive)
-	streaming, endStream := context.WithCancel(ctx)
+	streaming, endStream := context.WithCancel(alive)
 	defer endStream()
 	if s.stream, err = process.Read(streaming); err != nil {
 		return process.Explain(err)
@@ -72,20 +52,16 @@ func (s *session) run(running, alive context.Context) error {
 	}
 	defer context.AfterFunc(running, stop)()
 
-	l := newLedger(s.shared, inFlightBytes(s.plan.Load().links...), func(seq uint64) { s.request(&pb.ReadRequest{Request: &pb.ReadRequest_Committed{Committed: seq}}) })
-	l.progress = &s.progress
-	group.Go(func() error { return l.run(ctx) })
-	group.Go(func() error {
-		defer l.close()
-		return s.dispatch(ctx, l)
+	committed := func(seq uint64) { s.request(&pb.ReadRequest{Request: &pb.ReadRequest_Committed{Committed: seq}}) }
+	return s.convey(alive, committed, func(ctx context.Context) error {
+		defer context.AfterFunc(ctx, endStream)()
+		defer s.serveResends(ctx)()
+		err := process.Explain(s.receive(ctx))
+		if err != nil && running.Err() == nil && !errors.Is(err, host.ErrFatal) {
+			s.health.report(reading, err)
+		}
+		return err
 	})
-	// What was received before a failure is still delivered.
-	if err = process.Explain(s.receive(ctx)); err != nil && running.Err() == nil && !errors.Is(err, host.ErrFatal) {
-		s.health.report(reading, err)
-	}
-	close(s.routing)
-	defer s.routers.Wait()
-	return cmp.Or(group.Wait(), err)
 }
 
 // request ignores errors, which receive will meet too.
@@ -117,11 +93,16 @@ func (s *session) prepare(ctx context.Context) (start *pb.Start, err error) {
 		return nil, err
 	}
 	s.awaiting = s.served.Awaiting
-	start = &pb.Start{Positions: map[string][]byte{}, Once: s.once, WantsChanged: wantsChanged(in)}
+	start = &pb.Start{Once: s.once, WantsChanged: wantsChanged(in)}
 	s.served.fill(start)
-	prefix := state.Positions.Key(in.Name)
-	return start, s.store.Scan(ctx, prefix, nil, func(key, value []byte) bool {
-		start.Positions[string(key[len(prefix):len(key)-1])] = bytes.Clone(value)
+	start.Positions, err = s.positions(ctx)
+	return start, err
+}
+
+func (s *source) positions(ctx context.Context) (map[string][]byte, error) {
+	prefix, positions := state.Positions.Key(s.input.Name), map[string][]byte{}
+	return positions, s.store.Scan(ctx, prefix, nil, func(key, value []byte) bool {
+		positions[string(key[len(prefix):len(key)-1])] = bytes.Clone(value)
 		return true
 	})
 }
@@ -149,12 +130,16 @@ func (s *session) receive(ctx context.Context) error {
 		}
 		for last := false; !last; {
 			b := newBatch(ctx, s.input.Name)
-			b.requested, b.repeated = message.Requested, message.Repeated
+			if b.repeated = message.Repeated; message.Requested {
+				b.requested, b.only = true, s.awaiting
+			}
 			if b.records, records = cutAtDrop(records); len(records) == 0 {
 				last = true
 				s.conclude(b, message)
 			}
-			if err := s.route(ctx, b); err != nil {
+			s.ordering.Lock()
+			err := s.route(ctx, b)
+			if s.ordering.Unlock(); err != nil {
 				return err
 			}
 		}
@@ -184,53 +169,4 @@ func (s *session) conclude(b *batch, message *pb.ReadResponse) {
 		s.served.update(s.plan.Load().input)
 		b.changes = append(b.changes, s.served.change(b.input))
 	}
-}
-
-func (s *session) route(ctx context.Context, b *batch) error {
-	const worthAGoroutine = 32
-	r := &routing{batch: b, received: min(int64(sizeOf(b.records)), aheadBytes()), routed: make(chan struct{})}
-	if err := s.ahead.Acquire(ctx, r.received); err != nil {
-		return err
-	}
-	p := s.plan.Load()
-	work := func() {
-		r.err = p.route(ctx, b, s.awaiting)
-		close(r.routed)
-	}
-	if len(b.records) < worthAGoroutine {
-		work()
-	} else {
-		s.routers.Go(work)
-	}
-	select {
-	case s.routing <- r:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// dispatch takes the routed batches in order. Those that have gathered go together, to share their writes to the store.
-func (s *session) dispatch(ctx context.Context, l *ledger) error {
-	d, err := newDispatcher(ctx, s.store, s.plan.Load(), l.send)
-	if err != nil {
-		return err
-	}
-	var group []*batch
-	var received int64
-	for r := range s.routing {
-		if <-r.routed; r.err != nil {
-			return r.err
-		}
-		if group, received = append(group, r.batch), received+r.received; len(s.routing) > 0 && received < aheadBytes()/2 {
-			continue
-		}
-		if err := d.dispatch(ctx, group); err != nil {
-			return err
-		}
-		s.ahead.Release(received)
-		clear(group)
-		group, received = group[:0], 0
-	}
-	return nil
 }

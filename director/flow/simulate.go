@@ -53,7 +53,7 @@ func simulate(ctx context.Context, in *config.Input, records []record.Record) (m
 	for one := range slices.Chunk(records, 1) {
 		b := newBatch(ctx, in.Name)
 		if b.records = one; err == nil {
-			err = p.route(ctx, b, nil)
+			err = p.route(ctx, b)
 		}
 		if err == nil {
 			err = d.dispatch(ctx, []*batch{b})

@@ -23,12 +23,13 @@ type source struct {
 	health     *health
 	plan       atomic.Pointer[plan]
 	progress   atomic.Pointer[pb.Progress]
+	resends    chan *resend
 	// outcome is set when the input has ended by itself, to the error that stopped it or to nil.
 	outcome atomic.Pointer[error]
 }
 
 func startSource(s *shared, p *plan, supervisor *host.Supervisor) *source {
-	src := &source{shared: s, input: p.input, supervisor: supervisor, log: s.logOf(&p.input.Component, false)}
+	src := &source{shared: s, input: p.input, supervisor: supervisor, log: s.logOf(&p.input.Component, false), resends: make(chan *resend)}
 	src.health = newHealth(src.log, reading)
 	src.plan.Store(p)
 	src.task = startTask(src.run)
@@ -43,7 +44,16 @@ func (s *source) run(running, alive context.Context) {
 			s.health.monitor(watching, s.supervisor)
 		}
 	})
-	read := func() error { return s.readToEnd(running, alive) }
+	stopResending := s.resendBetweenReads(running, alive)
+	defer func() {
+		<-running.Done()
+		stopResending()
+	}()
+	read := func() error {
+		stopResending()
+		defer func() { stopResending = s.resendBetweenReads(running, alive) }()
+		return s.readToEnd(running, alive)
+	}
 	var err error
 	if s.input.Schedule == nil || s.once {
 		err = read()
@@ -70,7 +80,7 @@ func (s *source) run(running, alive context.Context) {
 func (s *source) readToEnd(running, alive context.Context) error {
 	for pause := newPause(); ; {
 		began := time.Now()
-		err := (&session{source: s}).run(running, alive)
+		err := (&session{conveyor: newConveyor(s)}).run(running, alive)
 		if err == nil || errors.Is(err, host.ErrFatal) || running.Err() != nil {
 			return err
 		}

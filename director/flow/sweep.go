@@ -3,8 +3,6 @@ package flow
 import (
 	"bytes"
 	"context"
-	"errors"
-	"io"
 	"slices"
 
 	"github.com/datastream-director/datastream/pipelines"
@@ -130,18 +128,8 @@ func (o *outlet) scan(ctx context.Context, container string, visit func([]record
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stream, err := p.Scan(ctx, &pb.ScanRequest{Container: container})
-	for err == nil {
-		var response *pb.ScanResponse
-		var page []record.Record
-		if response, err = stream.Recv(); err == nil {
-			page, err = response.Batch.Unpack(nil)
-		}
-		if err == nil {
-			err = visit(page)
-		}
-	}
-	if errors.Is(err, io.EOF) {
-		return nil
+	if err == nil {
+		err = eachPage(stream.Recv, visit)
 	}
 	return p.Explain(err)
 }

@@ -426,6 +426,7 @@ type InputTraits struct {
 	Servers       []string `protobuf:"bytes,5,rep,name=servers,proto3" json:"servers,omitempty"`
 	Watches       string   `protobuf:"bytes,6,opt,name=watches,proto3" json:"watches,omitempty"`
 	Excludes      string   `protobuf:"bytes,7,opt,name=excludes,proto3" json:"excludes,omitempty"`
+	LooksUp       bool     `protobuf:"varint,8,opt,name=looks_up,json=looksUp,proto3" json:"looks_up,omitempty"` // set by the SDK
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -507,6 +508,13 @@ func (x *InputTraits) GetExcludes() string {
 		return x.Excludes
 	}
 	return ""
+}
+
+func (x *InputTraits) GetLooksUp() bool {
+	if x != nil {
+		return x.LooksUp
+	}
+	return false
 }
 
 type TargetTraits struct {
@@ -1223,6 +1231,102 @@ func (x *ReadResponse) GetProgress() *Progress {
 	return nil
 }
 
+type LookupRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Batch         *Batch                 `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`                                                                                   // namespaces and keys
+	Positions     map[string][]byte      `protobuf:"bytes,2,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"` // as they are stored
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LookupRequest) Reset() {
+	*x = LookupRequest{}
+	mi := &file_plugin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LookupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LookupRequest) ProtoMessage() {}
+
+func (x *LookupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
+func (*LookupRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *LookupRequest) GetBatch() *Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *LookupRequest) GetPositions() map[string][]byte {
+	if x != nil {
+		return x.Positions
+	}
+	return nil
+}
+
+type LookupResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Batch         *Batch                 `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LookupResponse) Reset() {
+	*x = LookupResponse{}
+	mi := &file_plugin_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LookupResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LookupResponse) ProtoMessage() {}
+
+func (x *LookupResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LookupResponse.ProtoReflect.Descriptor instead.
+func (*LookupResponse) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *LookupResponse) GetBatch() *Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
 // Progress is that of the input's finite work, such as a copy.
 type Progress struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1235,7 +1339,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1247,7 +1351,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1260,7 +1364,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{15}
+	return file_plugin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Progress) GetDone() int64 {
@@ -1305,7 +1409,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1317,7 +1421,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1330,7 +1434,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{16}
+	return file_plugin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Batch) GetOps() []byte {
@@ -1428,7 +1532,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1440,7 +1544,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1453,7 +1557,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{17}
+	return file_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Column) GetData() []byte {
@@ -1481,7 +1585,7 @@ type Names struct {
 
 func (x *Names) Reset() {
 	*x = Names{}
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1493,7 +1597,7 @@ func (x *Names) String() string {
 func (*Names) ProtoMessage() {}
 
 func (x *Names) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1506,7 +1610,7 @@ func (x *Names) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Names.ProtoReflect.Descriptor instead.
 func (*Names) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{18}
+	return file_plugin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Names) GetNames() []string {
@@ -1536,7 +1640,7 @@ type Extra struct {
 
 func (x *Extra) Reset() {
 	*x = Extra{}
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1548,7 +1652,7 @@ func (x *Extra) String() string {
 func (*Extra) ProtoMessage() {}
 
 func (x *Extra) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1561,7 +1665,7 @@ func (x *Extra) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Extra.ProtoReflect.Descriptor instead.
 func (*Extra) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{19}
+	return file_plugin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Extra) GetIndex() uint32 {
@@ -1610,7 +1714,7 @@ type WriteResponse struct {
 
 func (x *WriteResponse) Reset() {
 	*x = WriteResponse{}
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1622,7 +1726,7 @@ func (x *WriteResponse) String() string {
 func (*WriteResponse) ProtoMessage() {}
 
 func (x *WriteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1635,7 +1739,7 @@ func (x *WriteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteResponse.ProtoReflect.Descriptor instead.
 func (*WriteResponse) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{20}
+	return file_plugin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *WriteResponse) GetFailures() []*Failure {
@@ -1665,7 +1769,7 @@ type ProcessResponse struct {
 
 func (x *ProcessResponse) Reset() {
 	*x = ProcessResponse{}
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1677,7 +1781,7 @@ func (x *ProcessResponse) String() string {
 func (*ProcessResponse) ProtoMessage() {}
 
 func (x *ProcessResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1690,7 +1794,7 @@ func (x *ProcessResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProcessResponse.ProtoReflect.Descriptor instead.
 func (*ProcessResponse) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{21}
+	return file_plugin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ProcessResponse) GetBatch() *Batch {
@@ -1719,7 +1823,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1731,7 +1835,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1744,7 +1848,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{22}
+	return file_plugin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Failure) GetIndex() uint32 {
@@ -1777,7 +1881,7 @@ type ScanRequest struct {
 
 func (x *ScanRequest) Reset() {
 	*x = ScanRequest{}
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1789,7 +1893,7 @@ func (x *ScanRequest) String() string {
 func (*ScanRequest) ProtoMessage() {}
 
 func (x *ScanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1802,7 +1906,7 @@ func (x *ScanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanRequest.ProtoReflect.Descriptor instead.
 func (*ScanRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{23}
+	return file_plugin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ScanRequest) GetContainer() string {
@@ -1821,7 +1925,7 @@ type ScanResponse struct {
 
 func (x *ScanResponse) Reset() {
 	*x = ScanResponse{}
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1833,7 +1937,7 @@ func (x *ScanResponse) String() string {
 func (*ScanResponse) ProtoMessage() {}
 
 func (x *ScanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1846,7 +1950,7 @@ func (x *ScanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanResponse.ProtoReflect.Descriptor instead.
 func (*ScanResponse) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{24}
+	return file_plugin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ScanResponse) GetBatch() *Batch {
@@ -1878,7 +1982,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\aProblem\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x18\n" +
-	"\awarning\x18\x03 \x01(\bR\awarning\"\xcf\x01\n" +
+	"\awarning\x18\x03 \x01(\bR\awarning\"\xea\x01\n" +
 	"\vInputTraits\x12\x18\n" +
 	"\achanges\x18\x01 \x01(\bR\achanges\x12\x18\n" +
 	"\afollows\x18\x02 \x01(\bR\afollows\x12\x1e\n" +
@@ -1888,7 +1992,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\tdatabases\x18\x04 \x03(\tR\tdatabases\x12\x18\n" +
 	"\aservers\x18\x05 \x03(\tR\aservers\x12\x18\n" +
 	"\awatches\x18\x06 \x01(\tR\awatches\x12\x1a\n" +
-	"\bexcludes\x18\a \x01(\tR\bexcludes\"\xbb\x05\n" +
+	"\bexcludes\x18\a \x01(\tR\bexcludes\x12\x19\n" +
+	"\blooks_up\x18\b \x01(\bR\alooksUp\"\xbb\x05\n" +
 	"\fTargetTraits\x12<\n" +
 	"\x05keeps\x18\x01 \x01(\x0e2&.director.plugin.v1.TargetTraits.KeepsR\x05keeps\x126\n" +
 	"\tcontainer\x18\x02 \x03(\v2\x18.director.plugin.v1.NameR\tcontainer\x12,\n" +
@@ -1965,7 +2070,15 @@ const file_plugin_proto_rawDesc = "" +
 	"\bprogress\x18\a \x01(\v2\x1c.director.plugin.v1.ProgressR\bprogress\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"J\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xce\x01\n" +
+	"\rLookupRequest\x12/\n" +
+	"\x05batch\x18\x01 \x01(\v2\x19.director.plugin.v1.BatchR\x05batch\x12N\n" +
+	"\tpositions\x18\x02 \x03(\v20.director.plugin.v1.LookupRequest.PositionsEntryR\tpositions\x1a<\n" +
+	"\x0ePositionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"A\n" +
+	"\x0eLookupResponse\x12/\n" +
+	"\x05batch\x18\x01 \x01(\v2\x19.director.plugin.v1.BatchR\x05batch\"J\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\x03R\x04done\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12\x14\n" +
@@ -2022,9 +2135,10 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06Plugin\x12P\n" +
 	"\bDescribe\x12#.director.plugin.v1.DescribeRequest\x1a\x1f.director.plugin.v1.Description\x12X\n" +
 	"\tConfigure\x12$.director.plugin.v1.ConfigureRequest\x1a%.director.plugin.v1.ConfigureResponse\x12L\n" +
-	"\x05Check\x12 .director.plugin.v1.CheckRequest\x1a!.director.plugin.v1.CheckResponse2V\n" +
+	"\x05Check\x12 .director.plugin.v1.CheckRequest\x1a!.director.plugin.v1.CheckResponse2\xa9\x01\n" +
 	"\x05Input\x12M\n" +
-	"\x04Read\x12\x1f.director.plugin.v1.ReadRequest\x1a .director.plugin.v1.ReadResponse(\x010\x012\x9c\x01\n" +
+	"\x04Read\x12\x1f.director.plugin.v1.ReadRequest\x1a .director.plugin.v1.ReadResponse(\x010\x01\x12Q\n" +
+	"\x06Lookup\x12!.director.plugin.v1.LookupRequest\x1a\".director.plugin.v1.LookupResponse0\x012\x9c\x01\n" +
 	"\x06Target\x12E\n" +
 	"\x05Write\x12\x19.director.plugin.v1.Batch\x1a!.director.plugin.v1.WriteResponse\x12K\n" +
 	"\x04Scan\x12\x1f.director.plugin.v1.ScanRequest\x1a .director.plugin.v1.ScanResponse0\x012V\n" +
@@ -2044,7 +2158,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_plugin_proto_goTypes = []any{
 	(TargetTraits_Keeps)(0),   // 0: director.plugin.v1.TargetTraits.Keeps
 	(Name_OnMissing)(0),       // 1: director.plugin.v1.Name.OnMissing
@@ -2063,19 +2177,22 @@ var file_plugin_proto_goTypes = []any{
 	(*Start)(nil),             // 14: director.plugin.v1.Start
 	(*Stop)(nil),              // 15: director.plugin.v1.Stop
 	(*ReadResponse)(nil),      // 16: director.plugin.v1.ReadResponse
-	(*Progress)(nil),          // 17: director.plugin.v1.Progress
-	(*Batch)(nil),             // 18: director.plugin.v1.Batch
-	(*Column)(nil),            // 19: director.plugin.v1.Column
-	(*Names)(nil),             // 20: director.plugin.v1.Names
-	(*Extra)(nil),             // 21: director.plugin.v1.Extra
-	(*WriteResponse)(nil),     // 22: director.plugin.v1.WriteResponse
-	(*ProcessResponse)(nil),   // 23: director.plugin.v1.ProcessResponse
-	(*Failure)(nil),           // 24: director.plugin.v1.Failure
-	(*ScanRequest)(nil),       // 25: director.plugin.v1.ScanRequest
-	(*ScanResponse)(nil),      // 26: director.plugin.v1.ScanResponse
-	nil,                       // 27: director.plugin.v1.Start.PositionsEntry
-	nil,                       // 28: director.plugin.v1.ReadResponse.PositionsEntry
-	nil,                       // 29: director.plugin.v1.WriteResponse.CountsEntry
+	(*LookupRequest)(nil),     // 17: director.plugin.v1.LookupRequest
+	(*LookupResponse)(nil),    // 18: director.plugin.v1.LookupResponse
+	(*Progress)(nil),          // 19: director.plugin.v1.Progress
+	(*Batch)(nil),             // 20: director.plugin.v1.Batch
+	(*Column)(nil),            // 21: director.plugin.v1.Column
+	(*Names)(nil),             // 22: director.plugin.v1.Names
+	(*Extra)(nil),             // 23: director.plugin.v1.Extra
+	(*WriteResponse)(nil),     // 24: director.plugin.v1.WriteResponse
+	(*ProcessResponse)(nil),   // 25: director.plugin.v1.ProcessResponse
+	(*Failure)(nil),           // 26: director.plugin.v1.Failure
+	(*ScanRequest)(nil),       // 27: director.plugin.v1.ScanRequest
+	(*ScanResponse)(nil),      // 28: director.plugin.v1.ScanResponse
+	nil,                       // 29: director.plugin.v1.Start.PositionsEntry
+	nil,                       // 30: director.plugin.v1.ReadResponse.PositionsEntry
+	nil,                       // 31: director.plugin.v1.LookupRequest.PositionsEntry
+	nil,                       // 32: director.plugin.v1.WriteResponse.CountsEntry
 }
 var file_plugin_proto_depIdxs = []int32{
 	6,  // 0: director.plugin.v1.ConfigureResponse.problems:type_name -> director.plugin.v1.Problem
@@ -2089,42 +2206,47 @@ var file_plugin_proto_depIdxs = []int32{
 	1,  // 8: director.plugin.v1.Name.on_missing:type_name -> director.plugin.v1.Name.OnMissing
 	14, // 9: director.plugin.v1.ReadRequest.start:type_name -> director.plugin.v1.Start
 	15, // 10: director.plugin.v1.ReadRequest.stop:type_name -> director.plugin.v1.Stop
-	27, // 11: director.plugin.v1.Start.positions:type_name -> director.plugin.v1.Start.PositionsEntry
-	18, // 12: director.plugin.v1.ReadResponse.batch:type_name -> director.plugin.v1.Batch
-	28, // 13: director.plugin.v1.ReadResponse.positions:type_name -> director.plugin.v1.ReadResponse.PositionsEntry
-	17, // 14: director.plugin.v1.ReadResponse.progress:type_name -> director.plugin.v1.Progress
-	20, // 15: director.plugin.v1.Batch.namespaces:type_name -> director.plugin.v1.Names
-	19, // 16: director.plugin.v1.Batch.keys:type_name -> director.plugin.v1.Column
-	19, // 17: director.plugin.v1.Batch.bodies:type_name -> director.plugin.v1.Column
-	19, // 18: director.plugin.v1.Batch.metas:type_name -> director.plugin.v1.Column
-	21, // 19: director.plugin.v1.Batch.extras:type_name -> director.plugin.v1.Extra
-	20, // 20: director.plugin.v1.Batch.containers:type_name -> director.plugin.v1.Names
-	19, // 21: director.plugin.v1.Batch.ids:type_name -> director.plugin.v1.Column
-	19, // 22: director.plugin.v1.Batch.routings:type_name -> director.plugin.v1.Column
-	24, // 23: director.plugin.v1.WriteResponse.failures:type_name -> director.plugin.v1.Failure
-	29, // 24: director.plugin.v1.WriteResponse.counts:type_name -> director.plugin.v1.WriteResponse.CountsEntry
-	18, // 25: director.plugin.v1.ProcessResponse.batch:type_name -> director.plugin.v1.Batch
-	24, // 26: director.plugin.v1.ProcessResponse.failures:type_name -> director.plugin.v1.Failure
-	18, // 27: director.plugin.v1.ScanResponse.batch:type_name -> director.plugin.v1.Batch
-	2,  // 28: director.plugin.v1.Plugin.Describe:input_type -> director.plugin.v1.DescribeRequest
-	4,  // 29: director.plugin.v1.Plugin.Configure:input_type -> director.plugin.v1.ConfigureRequest
-	11, // 30: director.plugin.v1.Plugin.Check:input_type -> director.plugin.v1.CheckRequest
-	13, // 31: director.plugin.v1.Input.Read:input_type -> director.plugin.v1.ReadRequest
-	18, // 32: director.plugin.v1.Target.Write:input_type -> director.plugin.v1.Batch
-	25, // 33: director.plugin.v1.Target.Scan:input_type -> director.plugin.v1.ScanRequest
-	18, // 34: director.plugin.v1.Processor.Process:input_type -> director.plugin.v1.Batch
-	3,  // 35: director.plugin.v1.Plugin.Describe:output_type -> director.plugin.v1.Description
-	5,  // 36: director.plugin.v1.Plugin.Configure:output_type -> director.plugin.v1.ConfigureResponse
-	12, // 37: director.plugin.v1.Plugin.Check:output_type -> director.plugin.v1.CheckResponse
-	16, // 38: director.plugin.v1.Input.Read:output_type -> director.plugin.v1.ReadResponse
-	22, // 39: director.plugin.v1.Target.Write:output_type -> director.plugin.v1.WriteResponse
-	26, // 40: director.plugin.v1.Target.Scan:output_type -> director.plugin.v1.ScanResponse
-	23, // 41: director.plugin.v1.Processor.Process:output_type -> director.plugin.v1.ProcessResponse
-	35, // [35:42] is the sub-list for method output_type
-	28, // [28:35] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	29, // 11: director.plugin.v1.Start.positions:type_name -> director.plugin.v1.Start.PositionsEntry
+	20, // 12: director.plugin.v1.ReadResponse.batch:type_name -> director.plugin.v1.Batch
+	30, // 13: director.plugin.v1.ReadResponse.positions:type_name -> director.plugin.v1.ReadResponse.PositionsEntry
+	19, // 14: director.plugin.v1.ReadResponse.progress:type_name -> director.plugin.v1.Progress
+	20, // 15: director.plugin.v1.LookupRequest.batch:type_name -> director.plugin.v1.Batch
+	31, // 16: director.plugin.v1.LookupRequest.positions:type_name -> director.plugin.v1.LookupRequest.PositionsEntry
+	20, // 17: director.plugin.v1.LookupResponse.batch:type_name -> director.plugin.v1.Batch
+	22, // 18: director.plugin.v1.Batch.namespaces:type_name -> director.plugin.v1.Names
+	21, // 19: director.plugin.v1.Batch.keys:type_name -> director.plugin.v1.Column
+	21, // 20: director.plugin.v1.Batch.bodies:type_name -> director.plugin.v1.Column
+	21, // 21: director.plugin.v1.Batch.metas:type_name -> director.plugin.v1.Column
+	23, // 22: director.plugin.v1.Batch.extras:type_name -> director.plugin.v1.Extra
+	22, // 23: director.plugin.v1.Batch.containers:type_name -> director.plugin.v1.Names
+	21, // 24: director.plugin.v1.Batch.ids:type_name -> director.plugin.v1.Column
+	21, // 25: director.plugin.v1.Batch.routings:type_name -> director.plugin.v1.Column
+	26, // 26: director.plugin.v1.WriteResponse.failures:type_name -> director.plugin.v1.Failure
+	32, // 27: director.plugin.v1.WriteResponse.counts:type_name -> director.plugin.v1.WriteResponse.CountsEntry
+	20, // 28: director.plugin.v1.ProcessResponse.batch:type_name -> director.plugin.v1.Batch
+	26, // 29: director.plugin.v1.ProcessResponse.failures:type_name -> director.plugin.v1.Failure
+	20, // 30: director.plugin.v1.ScanResponse.batch:type_name -> director.plugin.v1.Batch
+	2,  // 31: director.plugin.v1.Plugin.Describe:input_type -> director.plugin.v1.DescribeRequest
+	4,  // 32: director.plugin.v1.Plugin.Configure:input_type -> director.plugin.v1.ConfigureRequest
+	11, // 33: director.plugin.v1.Plugin.Check:input_type -> director.plugin.v1.CheckRequest
+	13, // 34: director.plugin.v1.Input.Read:input_type -> director.plugin.v1.ReadRequest
+	17, // 35: director.plugin.v1.Input.Lookup:input_type -> director.plugin.v1.LookupRequest
+	20, // 36: director.plugin.v1.Target.Write:input_type -> director.plugin.v1.Batch
+	27, // 37: director.plugin.v1.Target.Scan:input_type -> director.plugin.v1.ScanRequest
+	20, // 38: director.plugin.v1.Processor.Process:input_type -> director.plugin.v1.Batch
+	3,  // 39: director.plugin.v1.Plugin.Describe:output_type -> director.plugin.v1.Description
+	5,  // 40: director.plugin.v1.Plugin.Configure:output_type -> director.plugin.v1.ConfigureResponse
+	12, // 41: director.plugin.v1.Plugin.Check:output_type -> director.plugin.v1.CheckResponse
+	16, // 42: director.plugin.v1.Input.Read:output_type -> director.plugin.v1.ReadResponse
+	18, // 43: director.plugin.v1.Input.Lookup:output_type -> director.plugin.v1.LookupResponse
+	24, // 44: director.plugin.v1.Target.Write:output_type -> director.plugin.v1.WriteResponse
+	28, // 45: director.plugin.v1.Target.Scan:output_type -> director.plugin.v1.ScanResponse
+	25, // 46: director.plugin.v1.Processor.Process:output_type -> director.plugin.v1.ProcessResponse
+	39, // [39:47] is the sub-list for method output_type
+	31, // [31:39] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }
@@ -2143,7 +2265,7 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   28,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   4,
 		},

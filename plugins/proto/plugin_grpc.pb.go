@@ -209,7 +209,8 @@ var Plugin_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Input_Read_FullMethodName = "/director.plugin.v1.Input/Read"
+	Input_Read_FullMethodName   = "/director.plugin.v1.Input/Read"
+	Input_Lookup_FullMethodName = "/director.plugin.v1.Input/Lookup"
 )
 
 // InputClient is the client API for Input service.
@@ -219,6 +220,9 @@ type InputClient interface {
 	// Read takes one Start, then any number of the other requests. The input ends the stream when it has no more.
 	// In a dry run director closes its side after Start, and commits nothing.
 	Read(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ReadRequest, ReadResponse], error)
+	// Lookup reads some documents again, as Read would send them: each as a copy, or as a delete if it is gone. They are
+	// at least as new as all that Read has sent, and so are their versions. It may be called during a Read or without one.
+	Lookup(ctx context.Context, in *LookupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LookupResponse], error)
 }
 
 type inputClient struct {
@@ -242,6 +246,25 @@ func (c *inputClient) Read(ctx context.Context, opts ...grpc.CallOption) (grpc.B
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Input_ReadClient = grpc.BidiStreamingClient[ReadRequest, ReadResponse]
 
+func (c *inputClient) Lookup(ctx context.Context, in *LookupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LookupResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Input_ServiceDesc.Streams[1], Input_Lookup_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[LookupRequest, LookupResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Input_LookupClient = grpc.ServerStreamingClient[LookupResponse]
+
 // InputServer is the server API for Input service.
 // All implementations must embed UnimplementedInputServer
 // for forward compatibility.
@@ -249,6 +272,9 @@ type InputServer interface {
 	// Read takes one Start, then any number of the other requests. The input ends the stream when it has no more.
 	// In a dry run director closes its side after Start, and commits nothing.
 	Read(grpc.BidiStreamingServer[ReadRequest, ReadResponse]) error
+	// Lookup reads some documents again, as Read would send them: each as a copy, or as a delete if it is gone. They are
+	// at least as new as all that Read has sent, and so are their versions. It may be called during a Read or without one.
+	Lookup(*LookupRequest, grpc.ServerStreamingServer[LookupResponse]) error
 	mustEmbedUnimplementedInputServer()
 }
 
@@ -261,6 +287,9 @@ type UnimplementedInputServer struct{}
 
 func (UnimplementedInputServer) Read(grpc.BidiStreamingServer[ReadRequest, ReadResponse]) error {
 	return status.Error(codes.Unimplemented, "method Read not implemented")
+}
+func (UnimplementedInputServer) Lookup(*LookupRequest, grpc.ServerStreamingServer[LookupResponse]) error {
+	return status.Error(codes.Unimplemented, "method Lookup not implemented")
 }
 func (UnimplementedInputServer) mustEmbedUnimplementedInputServer() {}
 func (UnimplementedInputServer) testEmbeddedByValue()               {}
@@ -290,6 +319,17 @@ func _Input_Read_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Input_ReadServer = grpc.BidiStreamingServer[ReadRequest, ReadResponse]
 
+func _Input_Lookup_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(LookupRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(InputServer).Lookup(m, &grpc.GenericServerStream[LookupRequest, LookupResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Input_LookupServer = grpc.ServerStreamingServer[LookupResponse]
+
 // Input_ServiceDesc is the grpc.ServiceDesc for Input service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -303,6 +343,11 @@ var Input_ServiceDesc = grpc.ServiceDesc{
 			Handler:       _Input_Read_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
+		},
+		{
+			StreamName:    "Lookup",
+			Handler:       _Input_Lookup_Handler,
+			ServerStreams: true,
 		},
 	},
 	Metadata: "plugin.proto",

@@ -1,0 +1,101 @@
+package flow
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sync/semaphore"
+)
+
+// conveyor routes an input's batches in parallel, and dispatches them in order. An input has one at a time.
+type conveyor struct {
+	*source
+	// ordering is held to call route.
+	ordering sync.Mutex
+	// ahead bounds the bytes that have been received and not yet dispatched.
+	ahead   *semaphore.Weighted
+	routing chan *routing
+	routers sync.WaitGroup
+}
+
+// routing is a batch that is being routed.
+type routing struct {
+	*batch
+	received int64
+	routed   chan struct{}
+	err      error
+}
+
+func aheadBytes() int64 { return int64(min(runtime.GOMAXPROCS(0)+1, 16)) << 20 }
+
+func newConveyor(s *source) *conveyor {
+	return &conveyor{source: s, ahead: semaphore.NewWeighted(aheadBytes()), routing: make(chan *routing, 256)}
+}
+
+// convey delivers what feed hands to route, even if feed then fails. Stored is as for the ledger.
+func (c *conveyor) convey(alive context.Context, stored func(mark uint64), feed func(context.Context) error) error {
+	group, ctx := errgroup.WithContext(alive)
+	l := newLedger(c.shared, inFlightBytes(c.plan.Load().links...), stored)
+	l.progress = &c.progress
+	group.Go(func() error { return l.run(ctx) })
+	group.Go(func() error {
+		defer l.close()
+		return c.dispatch(ctx, l)
+	})
+	err := feed(ctx)
+	close(c.routing)
+	defer c.routers.Wait()
+	return cmp.Or(group.Wait(), err)
+}
+
+func (c *conveyor) route(ctx context.Context, b *batch) error {
+	const worthAGoroutine = 32
+	r := &routing{batch: b, received: min(int64(sizeOf(b.records)), aheadBytes()), routed: make(chan struct{})}
+	if err := c.ahead.Acquire(ctx, r.received); err != nil {
+		return err
+	}
+	p := c.plan.Load()
+	work := func() {
+		r.err = p.route(ctx, b)
+		close(r.routed)
+	}
+	if len(b.records) < worthAGoroutine {
+		work()
+	} else {
+		c.routers.Go(work)
+	}
+	select {
+	case c.routing <- r:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// dispatch takes the routed batches in order. Those that have gathered go together, to share their writes to the store.
+func (c *conveyor) dispatch(ctx context.Context, l *ledger) error {
+	d, err := newDispatcher(ctx, c.store, c.plan.Load(), l.send)
+	if err != nil {
+		return err
+	}
+	var group []*batch
+	var received int64
+	for r := range c.routing {
+		if <-r.routed; r.err != nil {
+			return r.err
+		}
+		if group, received = append(group, r.batch), received+r.received; len(c.routing) > 0 && received < aheadBytes()/2 {
+			continue
+		}
+		if err := d.dispatch(ctx, group); err != nil {
+			return err
+		}
+		c.ahead.Release(received)
+		clear(group)
+		group, received = group[:0], 0
+	}
+	return nil
+}

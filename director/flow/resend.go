@@ -1,0 +1,156 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/datastream-director/datastream/director/state"
+	pb "github.com/datastream-director/datastream/plugins/proto"
+	"github.com/datastream-director/datastream/plugins/record"
+)
+
+// resend asks for some source documents to be read again and sent as they are now, or deleted if they are gone.
+//
+// It is exact because nothing else of the input is routed between the lookup and its result. What came before is
+// older. What comes after may be older too, but is then followed by the changes that lead up to it.
+type resend struct {
+	// documents need only their namespaces and keys.
+	documents []record.Record
+	// only names the targets to send to. Nil is all.
+	only []string
+	// changes are stored once the documents are delivered.
+	changes state.Changes
+
+	outcome chan error
+}
+
+var errInterrupted = errors.New("the input was restarted meanwhile")
+
+// resend returns when the documents are delivered or have dead letters. After an error it may be called again, on
+// the source that runs then. It holds up the input for one lookup, so ask for at most a thousand at a time.
+func (s *source) resend(ctx context.Context, r resend) error {
+	if !s.input.Traits.LooksUp {
+		return fmt.Errorf("input %s cannot read single documents again; run director resync", s.input.Name)
+	}
+	r.outcome = make(chan error, 1)
+	select {
+	case s.resends <- &r:
+	case <-s.ended:
+		return errInterrupted
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	select {
+	case err := <-r.outcome:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// takeResends passes each resend to serve, until ctx ends or stop is called.
+func (s *source) takeResends(ctx context.Context, serve func(*resend)) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var taking sync.WaitGroup
+	taking.Go(func() {
+		for {
+			select {
+			case r := <-s.resends:
+				serve(r)
+			case <-ctx.Done():
+				return
+			}
+		}
+	})
+	return func() { cancel(); taking.Wait() }
+}
+
+// serveResends puts resends among the batches of a read.
+func (c *conveyor) serveResends(ctx context.Context) (stop func()) {
+	return c.takeResends(ctx, func(r *resend) { c.serve(ctx, r) })
+}
+
+// resendBetweenReads gives each resend a conveyor of its own.
+func (s *source) resendBetweenReads(running, alive context.Context) (stop func()) {
+	return s.takeResends(running, func(r *resend) {
+		c := newConveyor(s)
+		_ = c.convey(alive, nil, func(ctx context.Context) error { // the resend learns of a failure by itself
+			c.serve(ctx, r)
+			return nil
+		})
+	})
+}
+
+// serve sees to it that the resend gets its outcome, at the latest when ctx ends.
+func (c *conveyor) serve(ctx context.Context, r *resend) {
+	last := newBatch(ctx, c.input.Name)
+	last.changes, last.stored = r.changes, make(chan struct{})
+	c.ordering.Lock()
+	defer c.ordering.Unlock()
+	err := c.lookUp(ctx, r.documents, func(records []record.Record) error {
+		b := newBatch(ctx, c.input.Name)
+		b.records, b.repeated, b.requested, b.only = records, true, r.only != nil, r.only
+		return c.route(ctx, b)
+	})
+	if err == nil {
+		err = c.route(ctx, last)
+	}
+	if err != nil {
+		r.outcome <- err
+		return
+	}
+	go func() {
+		select {
+		case <-last.stored:
+		case <-ctx.Done():
+		}
+		select {
+		case <-last.stored:
+			r.outcome <- nil
+		default:
+			r.outcome <- errInterrupted
+		}
+	}()
+}
+
+// lookUp has the input read documents, of which it needs the namespaces and keys, as they are now.
+func (s *source) lookUp(ctx context.Context, documents []record.Record, visit func([]record.Record) error) error {
+	positions, err := s.positions(ctx)
+	if err != nil {
+		return err
+	}
+	p, err := s.supervisor.Process(ctx)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := p.Lookup(ctx, &pb.LookupRequest{Batch: new(pb.Packer).Pack(documents), Positions: positions})
+	if err == nil {
+		err = eachPage(stream.Recv, visit)
+	}
+	return p.Explain(err)
+}
+
+// eachPage visits the records in a stream's responses.
+func eachPage[T interface{ GetBatch() *pb.Batch }](receive func() (T, error), visit func([]record.Record) error) error {
+	for {
+		response, err := receive()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		var page []record.Record
+		if err == nil {
+			page, err = response.GetBatch().Unpack(nil)
+		}
+		if err == nil {
+			err = visit(page)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
