@@ -84,6 +84,8 @@ func order(op operation) int {
 // aim appends what an operation becomes, given the copies of its document. The newest is changed where it is, and
 // any other is removed.
 func (b *batch) aim(aimed []operation, op operation, copies []*stored) []operation {
+	// A write whose sender has died may still be waiting in the server. Only a delete's tombstone can refuse it.
+	leavesTombstone := len(copies) == 0 && op.members == nil && b.Mode != modeMerge
 	if isRoutedDelete(&op) {
 		copies = slices.DeleteFunc(copies, func(c *stored) bool { return c.routing != "" && c.routing != string(op.routing) })
 	}
@@ -92,7 +94,7 @@ func (b *batch) aim(aimed []operation, op operation, copies []*stored) []operati
 			op.stored = c
 		}
 	}
-	if op.stored == nil && op.action == actionDelete {
+	if op.stored == nil && op.action == actionDelete && !leavesTombstone {
 		return aimed
 	}
 	for _, c := range copies {

@@ -1,8 +1,12 @@
 package search_test
 
 import (
+	"errors"
 	"fmt"
+	"io"
 	"net/http"
+	"strings"
+	"sync/atomic"
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -143,4 +147,35 @@ func TestParentsAndChildrenJoinAndAreDeleted(t *testing.T) {
 	e2e.Must(m.db.Collection("questions").DeleteOne(t.Context(), bson.M{"_id": "q1"}))(t)
 	equal(t, "after deletes", answered(), "{}")
 	equal(t, "documents", sorted(m.hits("DB"), func(h e2e.Hit) string { return h.ID }), "q2")
+}
+
+func TestAWriteThatOutlivesItsSenderCannotUndoARoutedDelete(t *testing.T) {
+	m := newMirror(t, setup{target: `routing: "{tenant}"`})
+	m.insert(`{"_id":1,"tenant":"a"}`)
+	m.Once(0)
+
+	var late atomic.Pointer[[]byte]
+	m.proxy.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if !strings.HasSuffix(r.URL.Path, "/_bulk") {
+			server.ServeHTTP(w, r)
+		} else if body, err := io.ReadAll(r.Body); err == nil {
+			late.Store(&body)
+			<-r.Context().Done()
+		}
+	})
+	m.insert(`{"_id":2,"tenant":"b"}`)
+	director := m.Start()
+	director.Until(func() error {
+		if late.Load() == nil {
+			return errors.New("nothing has been written")
+		}
+		return nil
+	})
+	director.Kill()
+	m.proxy.Set(nil)
+
+	m.remove(`{"_id":2}`)
+	m.Once(0)
+	m.ask(http.MethodPost, "/_bulk", string(*late.Load()))
+	m.expect("DB.items", documents{"1": `{"tenant":"a"}`})
 }
