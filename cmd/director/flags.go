@@ -87,7 +87,9 @@ func withState(cmd *cobra.Command, others int, run func(cmd *cobra.Command, args
 			cfg, problems = config.LoadSettings(path)
 			*dir = string(cfg.State)
 		}
-		client, err := admin.Connect(cmd.Context(), *dir, func(ctx context.Context) (*config.Config, error) { return load(ctx, path, true) })
+		client, err := admin.Connect(cmd.Context(), *dir, func(ctx context.Context, noSecrets bool) (*config.Config, error) {
+			return load(ctx, path, noSecrets)
+		})
 		if err != nil { // faults in the config matter only if they have hidden the state
 			return errors.Join(problems.Err(), err)
 		}

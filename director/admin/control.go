@@ -72,12 +72,13 @@ func (s *Service) Serve(dir string) (stop func(), err error) {
 
 // Client sends commands to the director that runs with a state folder, or else carries them out on the folder.
 type Client struct {
-	rpc   *rpc.Client
-	store state.Store
+	rpc *rpc.Client
+	// local is nil if a running director serves the commands.
+	local *Service
 }
 
 // Connect returns a client. Load serves the commands that need the config, if no director is running.
-func Connect(ctx context.Context, dir string, load func(context.Context) (*config.Config, error)) (*Client, error) {
+func Connect(ctx context.Context, dir string, load Loader) (*Client, error) {
 	if conn, err := withSocket(dir, func(path string) (net.Conn, error) { return net.Dial("unix", path) }); err == nil {
 		return &Client{rpc: jsonrpc.NewClient(conn)}, nil
 	}
@@ -94,16 +95,18 @@ func Connect(ctx context.Context, dir string, load func(context.Context) (*confi
 		return nil, errors.Join(err, store.Close())
 	}
 	ours, theirs := net.Pipe()
-	go (&Service{Store: store, Engine: engine, Load: load}).server().ServeCodec(jsonrpc.NewServerCodec(theirs))
-	return &Client{rpc: jsonrpc.NewClient(ours), store: store}, nil
+	local := &Service{Store: store, Engine: engine, Load: load}
+	go local.server().ServeCodec(jsonrpc.NewServerCodec(theirs))
+	return &Client{rpc: jsonrpc.NewClient(ours), local: local}, nil
 }
 
 // Close ends the client.
 func (c *Client) Close() error {
-	if err := c.rpc.Close(); c.store == nil {
+	if err := c.rpc.Close(); c.local == nil {
 		return err
 	}
-	return c.store.Close()
+	c.local.Engine.Close(context.Background())
+	return c.local.Store.Close()
 }
 
 func call[Reply, Request any](c *Client, method string, request Request) (reply Reply, err error) {

@@ -15,10 +15,25 @@ import (
 type Service struct {
 	Store  state.Store
 	Engine *flow.Engine
-	// Load returns the config, and serves only where the engine runs none.
-	Load func(context.Context) (*config.Config, error)
-	// Reloader is nil where the engine runs no config.
+	// Load serves only where no director runs.
+	Load Loader
+	// Reloader is nil where no director runs.
 	Reloader *Reloader
+}
+
+// Loader returns the config. With noSecrets it passes over those that are absent, and the result must not be run.
+type Loader func(ctx context.Context, noSecrets bool) (*config.Config, error)
+
+// awake sees to it that the config's plugins run, for a command that needs them.
+func (s *Service) awake(ctx context.Context) error {
+	if s.Reloader != nil || s.Engine.Started() {
+		return nil
+	}
+	cfg, err := s.Load(ctx, false)
+	if err != nil {
+		return err
+	}
+	return s.Engine.Standby(ctx, cfg)
 }
 
 // Filter selects dead letters. An empty field selects all.
@@ -61,7 +76,7 @@ type Resynced struct {
 func (s *Service) Resync(r flow.Resync, result *Resynced) (err error) {
 	var cfg *config.Config
 	if result.Running = s.Reloader != nil; !result.Running {
-		if cfg, err = s.Load(context.Background()); err != nil {
+		if cfg, err = s.Load(context.Background(), true); err != nil {
 			return err
 		}
 	}

@@ -37,6 +37,8 @@ type shared struct {
 	log, debugLog *slog.Logger
 	secrets       *config.Redactor
 	once          bool
+	// idle, if set, reports the inputs that are started only to serve commands.
+	idle func(*config.Input) bool
 
 	letters *letterbox
 	claims  *claims

@@ -49,6 +49,12 @@ func (s *source) run(running, alive context.Context) {
 		<-running.Done()
 		stopResending()
 	}()
+	if s.idle != nil && s.idle(s.input) {
+		<-running.Done()
+		stopWatching()
+		monitor.Wait()
+		return
+	}
 	read := func() error {
 		stopResending()
 		defer func() { stopResending = s.resendBetweenReads(running, alive) }()
