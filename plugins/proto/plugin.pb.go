@@ -427,6 +427,7 @@ type InputTraits struct {
 	Watches       string   `protobuf:"bytes,6,opt,name=watches,proto3" json:"watches,omitempty"`
 	Excludes      string   `protobuf:"bytes,7,opt,name=excludes,proto3" json:"excludes,omitempty"`
 	LooksUp       bool     `protobuf:"varint,8,opt,name=looks_up,json=looksUp,proto3" json:"looks_up,omitempty"` // set by the SDK
+	Shardable     bool     `protobuf:"varint,80,opt,name=shardable,proto3" json:"shardable,omitempty"`           // set by the SDK
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -513,6 +514,13 @@ func (x *InputTraits) GetExcludes() string {
 func (x *InputTraits) GetLooksUp() bool {
 	if x != nil {
 		return x.LooksUp
+	}
+	return false
+}
+
+func (x *InputTraits) GetShardable() bool {
+	if x != nil {
+		return x.Shardable
 	}
 	return false
 }
@@ -1021,7 +1029,9 @@ type Start struct {
 	// The user asked for this round, so it is due even if the input's settings turn copies off.
 	CopyForced bool `protobuf:"varint,6,opt,name=copy_forced,json=copyForced,proto3" json:"copy_forced,omitempty"`
 	// Something reads $changed.
-	WantsChanged  bool `protobuf:"varint,5,opt,name=wants_changed,json=wantsChanged,proto3" json:"wants_changed,omitempty"`
+	WantsChanged bool `protobuf:"varint,5,opt,name=wants_changed,json=wantsChanged,proto3" json:"wants_changed,omitempty"`
+	// Send only this shard's records, and every drop. Unset, the input is read whole.
+	Shard         *Shard `protobuf:"bytes,80,opt,name=shard,proto3" json:"shard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1096,6 +1106,13 @@ func (x *Start) GetWantsChanged() bool {
 		return x.WantsChanged
 	}
 	return false
+}
+
+func (x *Start) GetShard() *Shard {
+	if x != nil {
+		return x.Shard
+	}
+	return nil
 }
 
 type Stop struct {
@@ -1327,6 +1344,295 @@ func (x *LookupResponse) GetBatch() *Batch {
 	return nil
 }
 
+// Shard is one of the parts into which an input is split. Each has positions of its own.
+type Shard struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Index         uint32                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"` // from 0
+	Count         uint32                 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Shard) Reset() {
+	*x = Shard{}
+	mi := &file_plugin_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Shard) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Shard) ProtoMessage() {}
+
+func (x *Shard) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Shard.ProtoReflect.Descriptor instead.
+func (*Shard) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Shard) GetIndex() uint32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Shard) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+type Positions struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Positions     map[string][]byte      `protobuf:"bytes,1,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Positions) Reset() {
+	*x = Positions{}
+	mi := &file_plugin_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Positions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Positions) ProtoMessage() {}
+
+func (x *Positions) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Positions.ProtoReflect.Descriptor instead.
+func (*Positions) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Positions) GetPositions() map[string][]byte {
+	if x != nil {
+		return x.Positions
+	}
+	return nil
+}
+
+type ReshardRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shards        []*Positions           `protobuf:"bytes,1,rep,name=shards,proto3" json:"shards,omitempty"` // empty for a shard that has not begun
+	Count         uint32                 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReshardRequest) Reset() {
+	*x = ReshardRequest{}
+	mi := &file_plugin_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReshardRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReshardRequest) ProtoMessage() {}
+
+func (x *ReshardRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReshardRequest.ProtoReflect.Descriptor instead.
+func (*ReshardRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ReshardRequest) GetShards() []*Positions {
+	if x != nil {
+		return x.Shards
+	}
+	return nil
+}
+
+func (x *ReshardRequest) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+type ReshardResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shards        []*Positions           `protobuf:"bytes,1,rep,name=shards,proto3" json:"shards,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReshardResponse) Reset() {
+	*x = ReshardResponse{}
+	mi := &file_plugin_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReshardResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReshardResponse) ProtoMessage() {}
+
+func (x *ReshardResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReshardResponse.ProtoReflect.Descriptor instead.
+func (*ReshardResponse) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ReshardResponse) GetShards() []*Positions {
+	if x != nil {
+		return x.Shards
+	}
+	return nil
+}
+
+type HoldsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Batch         *Batch                 `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"` // namespaces and keys
+	Shard         *Shard                 `protobuf:"bytes,2,opt,name=shard,proto3" json:"shard,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldsRequest) Reset() {
+	*x = HoldsRequest{}
+	mi := &file_plugin_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldsRequest) ProtoMessage() {}
+
+func (x *HoldsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldsRequest.ProtoReflect.Descriptor instead.
+func (*HoldsRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *HoldsRequest) GetBatch() *Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *HoldsRequest) GetShard() *Shard {
+	if x != nil {
+		return x.Shard
+	}
+	return nil
+}
+
+type HoldsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Held          []bool                 `protobuf:"varint,1,rep,packed,name=held,proto3" json:"held,omitempty"` // for each record
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldsResponse) Reset() {
+	*x = HoldsResponse{}
+	mi := &file_plugin_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldsResponse) ProtoMessage() {}
+
+func (x *HoldsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldsResponse.ProtoReflect.Descriptor instead.
+func (*HoldsResponse) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *HoldsResponse) GetHeld() []bool {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
 // Progress is that of the input's finite work, such as a copy.
 type Progress struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1339,7 +1645,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1351,7 +1657,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1364,7 +1670,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{17}
+	return file_plugin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Progress) GetDone() int64 {
@@ -1409,7 +1715,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1421,7 +1727,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1434,7 +1740,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{18}
+	return file_plugin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Batch) GetOps() []byte {
@@ -1532,7 +1838,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1544,7 +1850,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1557,7 +1863,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{19}
+	return file_plugin_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Column) GetData() []byte {
@@ -1585,7 +1891,7 @@ type Names struct {
 
 func (x *Names) Reset() {
 	*x = Names{}
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1597,7 +1903,7 @@ func (x *Names) String() string {
 func (*Names) ProtoMessage() {}
 
 func (x *Names) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1610,7 +1916,7 @@ func (x *Names) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Names.ProtoReflect.Descriptor instead.
 func (*Names) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{20}
+	return file_plugin_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Names) GetNames() []string {
@@ -1640,7 +1946,7 @@ type Extra struct {
 
 func (x *Extra) Reset() {
 	*x = Extra{}
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1652,7 +1958,7 @@ func (x *Extra) String() string {
 func (*Extra) ProtoMessage() {}
 
 func (x *Extra) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1665,7 +1971,7 @@ func (x *Extra) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Extra.ProtoReflect.Descriptor instead.
 func (*Extra) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{21}
+	return file_plugin_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Extra) GetIndex() uint32 {
@@ -1714,7 +2020,7 @@ type WriteResponse struct {
 
 func (x *WriteResponse) Reset() {
 	*x = WriteResponse{}
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1726,7 +2032,7 @@ func (x *WriteResponse) String() string {
 func (*WriteResponse) ProtoMessage() {}
 
 func (x *WriteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1739,7 +2045,7 @@ func (x *WriteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteResponse.ProtoReflect.Descriptor instead.
 func (*WriteResponse) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{22}
+	return file_plugin_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *WriteResponse) GetFailures() []*Failure {
@@ -1769,7 +2075,7 @@ type ProcessResponse struct {
 
 func (x *ProcessResponse) Reset() {
 	*x = ProcessResponse{}
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1781,7 +2087,7 @@ func (x *ProcessResponse) String() string {
 func (*ProcessResponse) ProtoMessage() {}
 
 func (x *ProcessResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1794,7 +2100,7 @@ func (x *ProcessResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProcessResponse.ProtoReflect.Descriptor instead.
 func (*ProcessResponse) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{23}
+	return file_plugin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ProcessResponse) GetBatch() *Batch {
@@ -1823,7 +2129,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1835,7 +2141,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1848,7 +2154,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{24}
+	return file_plugin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Failure) GetIndex() uint32 {
@@ -1881,7 +2187,7 @@ type ScanRequest struct {
 
 func (x *ScanRequest) Reset() {
 	*x = ScanRequest{}
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1893,7 +2199,7 @@ func (x *ScanRequest) String() string {
 func (*ScanRequest) ProtoMessage() {}
 
 func (x *ScanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1906,7 +2212,7 @@ func (x *ScanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanRequest.ProtoReflect.Descriptor instead.
 func (*ScanRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{25}
+	return file_plugin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ScanRequest) GetContainer() string {
@@ -1925,7 +2231,7 @@ type ScanResponse struct {
 
 func (x *ScanResponse) Reset() {
 	*x = ScanResponse{}
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1937,7 +2243,7 @@ func (x *ScanResponse) String() string {
 func (*ScanResponse) ProtoMessage() {}
 
 func (x *ScanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1950,7 +2256,7 @@ func (x *ScanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanResponse.ProtoReflect.Descriptor instead.
 func (*ScanResponse) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{26}
+	return file_plugin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ScanResponse) GetBatch() *Batch {
@@ -1982,7 +2288,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\aProblem\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x18\n" +
-	"\awarning\x18\x03 \x01(\bR\awarning\"\xea\x01\n" +
+	"\awarning\x18\x03 \x01(\bR\awarning\"\x88\x02\n" +
 	"\vInputTraits\x12\x18\n" +
 	"\achanges\x18\x01 \x01(\bR\achanges\x12\x18\n" +
 	"\afollows\x18\x02 \x01(\bR\afollows\x12\x1e\n" +
@@ -1993,7 +2299,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\aservers\x18\x05 \x03(\tR\aservers\x12\x18\n" +
 	"\awatches\x18\x06 \x01(\tR\awatches\x12\x1a\n" +
 	"\bexcludes\x18\a \x01(\tR\bexcludes\x12\x19\n" +
-	"\blooks_up\x18\b \x01(\bR\alooksUp\"\xbb\x05\n" +
+	"\blooks_up\x18\b \x01(\bR\alooksUp\x12\x1c\n" +
+	"\tshardable\x18P \x01(\bR\tshardable\"\xbb\x05\n" +
 	"\fTargetTraits\x12<\n" +
 	"\x05keeps\x18\x01 \x01(\x0e2&.director.plugin.v1.TargetTraits.KeepsR\x05keeps\x126\n" +
 	"\tcontainer\x18\x02 \x03(\v2\x18.director.plugin.v1.NameR\tcontainer\x12,\n" +
@@ -2045,7 +2352,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05start\x18\x01 \x01(\v2\x19.director.plugin.v1.StartH\x00R\x05start\x12\x1e\n" +
 	"\tcommitted\x18\x02 \x01(\x04H\x00R\tcommitted\x12.\n" +
 	"\x04stop\x18\x03 \x01(\v2\x18.director.plugin.v1.StopH\x00R\x04stopB\t\n" +
-	"\arequest\"\xaf\x02\n" +
+	"\arequest\"\xe0\x02\n" +
 	"\x05Start\x12F\n" +
 	"\tpositions\x18\x01 \x03(\v2(.director.plugin.v1.Start.PositionsEntryR\tpositions\x12\x12\n" +
 	"\x04once\x18\x02 \x01(\bR\x04once\x12\x1d\n" +
@@ -2054,7 +2361,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\x0fcopy_namespaces\x18\x04 \x03(\tR\x0ecopyNamespaces\x12\x1f\n" +
 	"\vcopy_forced\x18\x06 \x01(\bR\n" +
 	"copyForced\x12#\n" +
-	"\rwants_changed\x18\x05 \x01(\bR\fwantsChanged\x1a<\n" +
+	"\rwants_changed\x18\x05 \x01(\bR\fwantsChanged\x12/\n" +
+	"\x05shard\x18P \x01(\v2\x19.director.plugin.v1.ShardR\x05shard\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x06\n" +
@@ -2078,7 +2386,25 @@ const file_plugin_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"A\n" +
 	"\x0eLookupResponse\x12/\n" +
-	"\x05batch\x18\x01 \x01(\v2\x19.director.plugin.v1.BatchR\x05batch\"J\n" +
+	"\x05batch\x18\x01 \x01(\v2\x19.director.plugin.v1.BatchR\x05batch\"3\n" +
+	"\x05Shard\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\rR\x05index\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\"\x95\x01\n" +
+	"\tPositions\x12J\n" +
+	"\tpositions\x18\x01 \x03(\v2,.director.plugin.v1.Positions.PositionsEntryR\tpositions\x1a<\n" +
+	"\x0ePositionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"]\n" +
+	"\x0eReshardRequest\x125\n" +
+	"\x06shards\x18\x01 \x03(\v2\x1d.director.plugin.v1.PositionsR\x06shards\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\"H\n" +
+	"\x0fReshardResponse\x125\n" +
+	"\x06shards\x18\x01 \x03(\v2\x1d.director.plugin.v1.PositionsR\x06shards\"p\n" +
+	"\fHoldsRequest\x12/\n" +
+	"\x05batch\x18\x01 \x01(\v2\x19.director.plugin.v1.BatchR\x05batch\x12/\n" +
+	"\x05shard\x18\x02 \x01(\v2\x19.director.plugin.v1.ShardR\x05shard\"#\n" +
+	"\rHoldsResponse\x12\x12\n" +
+	"\x04held\x18\x01 \x03(\bR\x04held\"J\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\x03R\x04done\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12\x14\n" +
@@ -2135,10 +2461,12 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06Plugin\x12P\n" +
 	"\bDescribe\x12#.director.plugin.v1.DescribeRequest\x1a\x1f.director.plugin.v1.Description\x12X\n" +
 	"\tConfigure\x12$.director.plugin.v1.ConfigureRequest\x1a%.director.plugin.v1.ConfigureResponse\x12L\n" +
-	"\x05Check\x12 .director.plugin.v1.CheckRequest\x1a!.director.plugin.v1.CheckResponse2\xa9\x01\n" +
+	"\x05Check\x12 .director.plugin.v1.CheckRequest\x1a!.director.plugin.v1.CheckResponse2\xcb\x02\n" +
 	"\x05Input\x12M\n" +
 	"\x04Read\x12\x1f.director.plugin.v1.ReadRequest\x1a .director.plugin.v1.ReadResponse(\x010\x01\x12Q\n" +
-	"\x06Lookup\x12!.director.plugin.v1.LookupRequest\x1a\".director.plugin.v1.LookupResponse0\x012\x9c\x01\n" +
+	"\x06Lookup\x12!.director.plugin.v1.LookupRequest\x1a\".director.plugin.v1.LookupResponse0\x01\x12R\n" +
+	"\aReshard\x12\".director.plugin.v1.ReshardRequest\x1a#.director.plugin.v1.ReshardResponse\x12L\n" +
+	"\x05Holds\x12 .director.plugin.v1.HoldsRequest\x1a!.director.plugin.v1.HoldsResponse2\x9c\x01\n" +
 	"\x06Target\x12E\n" +
 	"\x05Write\x12\x19.director.plugin.v1.Batch\x1a!.director.plugin.v1.WriteResponse\x12K\n" +
 	"\x04Scan\x12\x1f.director.plugin.v1.ScanRequest\x1a .director.plugin.v1.ScanResponse0\x012V\n" +
@@ -2158,7 +2486,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_plugin_proto_goTypes = []any{
 	(TargetTraits_Keeps)(0),   // 0: director.plugin.v1.TargetTraits.Keeps
 	(Name_OnMissing)(0),       // 1: director.plugin.v1.Name.OnMissing
@@ -2179,20 +2507,27 @@ var file_plugin_proto_goTypes = []any{
 	(*ReadResponse)(nil),      // 16: director.plugin.v1.ReadResponse
 	(*LookupRequest)(nil),     // 17: director.plugin.v1.LookupRequest
 	(*LookupResponse)(nil),    // 18: director.plugin.v1.LookupResponse
-	(*Progress)(nil),          // 19: director.plugin.v1.Progress
-	(*Batch)(nil),             // 20: director.plugin.v1.Batch
-	(*Column)(nil),            // 21: director.plugin.v1.Column
-	(*Names)(nil),             // 22: director.plugin.v1.Names
-	(*Extra)(nil),             // 23: director.plugin.v1.Extra
-	(*WriteResponse)(nil),     // 24: director.plugin.v1.WriteResponse
-	(*ProcessResponse)(nil),   // 25: director.plugin.v1.ProcessResponse
-	(*Failure)(nil),           // 26: director.plugin.v1.Failure
-	(*ScanRequest)(nil),       // 27: director.plugin.v1.ScanRequest
-	(*ScanResponse)(nil),      // 28: director.plugin.v1.ScanResponse
-	nil,                       // 29: director.plugin.v1.Start.PositionsEntry
-	nil,                       // 30: director.plugin.v1.ReadResponse.PositionsEntry
-	nil,                       // 31: director.plugin.v1.LookupRequest.PositionsEntry
-	nil,                       // 32: director.plugin.v1.WriteResponse.CountsEntry
+	(*Shard)(nil),             // 19: director.plugin.v1.Shard
+	(*Positions)(nil),         // 20: director.plugin.v1.Positions
+	(*ReshardRequest)(nil),    // 21: director.plugin.v1.ReshardRequest
+	(*ReshardResponse)(nil),   // 22: director.plugin.v1.ReshardResponse
+	(*HoldsRequest)(nil),      // 23: director.plugin.v1.HoldsRequest
+	(*HoldsResponse)(nil),     // 24: director.plugin.v1.HoldsResponse
+	(*Progress)(nil),          // 25: director.plugin.v1.Progress
+	(*Batch)(nil),             // 26: director.plugin.v1.Batch
+	(*Column)(nil),            // 27: director.plugin.v1.Column
+	(*Names)(nil),             // 28: director.plugin.v1.Names
+	(*Extra)(nil),             // 29: director.plugin.v1.Extra
+	(*WriteResponse)(nil),     // 30: director.plugin.v1.WriteResponse
+	(*ProcessResponse)(nil),   // 31: director.plugin.v1.ProcessResponse
+	(*Failure)(nil),           // 32: director.plugin.v1.Failure
+	(*ScanRequest)(nil),       // 33: director.plugin.v1.ScanRequest
+	(*ScanResponse)(nil),      // 34: director.plugin.v1.ScanResponse
+	nil,                       // 35: director.plugin.v1.Start.PositionsEntry
+	nil,                       // 36: director.plugin.v1.ReadResponse.PositionsEntry
+	nil,                       // 37: director.plugin.v1.LookupRequest.PositionsEntry
+	nil,                       // 38: director.plugin.v1.Positions.PositionsEntry
+	nil,                       // 39: director.plugin.v1.WriteResponse.CountsEntry
 }
 var file_plugin_proto_depIdxs = []int32{
 	6,  // 0: director.plugin.v1.ConfigureResponse.problems:type_name -> director.plugin.v1.Problem
@@ -2206,47 +2541,57 @@ var file_plugin_proto_depIdxs = []int32{
 	1,  // 8: director.plugin.v1.Name.on_missing:type_name -> director.plugin.v1.Name.OnMissing
 	14, // 9: director.plugin.v1.ReadRequest.start:type_name -> director.plugin.v1.Start
 	15, // 10: director.plugin.v1.ReadRequest.stop:type_name -> director.plugin.v1.Stop
-	29, // 11: director.plugin.v1.Start.positions:type_name -> director.plugin.v1.Start.PositionsEntry
-	20, // 12: director.plugin.v1.ReadResponse.batch:type_name -> director.plugin.v1.Batch
-	30, // 13: director.plugin.v1.ReadResponse.positions:type_name -> director.plugin.v1.ReadResponse.PositionsEntry
-	19, // 14: director.plugin.v1.ReadResponse.progress:type_name -> director.plugin.v1.Progress
-	20, // 15: director.plugin.v1.LookupRequest.batch:type_name -> director.plugin.v1.Batch
-	31, // 16: director.plugin.v1.LookupRequest.positions:type_name -> director.plugin.v1.LookupRequest.PositionsEntry
-	20, // 17: director.plugin.v1.LookupResponse.batch:type_name -> director.plugin.v1.Batch
-	22, // 18: director.plugin.v1.Batch.namespaces:type_name -> director.plugin.v1.Names
-	21, // 19: director.plugin.v1.Batch.keys:type_name -> director.plugin.v1.Column
-	21, // 20: director.plugin.v1.Batch.bodies:type_name -> director.plugin.v1.Column
-	21, // 21: director.plugin.v1.Batch.metas:type_name -> director.plugin.v1.Column
-	23, // 22: director.plugin.v1.Batch.extras:type_name -> director.plugin.v1.Extra
-	22, // 23: director.plugin.v1.Batch.containers:type_name -> director.plugin.v1.Names
-	21, // 24: director.plugin.v1.Batch.ids:type_name -> director.plugin.v1.Column
-	21, // 25: director.plugin.v1.Batch.routings:type_name -> director.plugin.v1.Column
-	26, // 26: director.plugin.v1.WriteResponse.failures:type_name -> director.plugin.v1.Failure
-	32, // 27: director.plugin.v1.WriteResponse.counts:type_name -> director.plugin.v1.WriteResponse.CountsEntry
-	20, // 28: director.plugin.v1.ProcessResponse.batch:type_name -> director.plugin.v1.Batch
-	26, // 29: director.plugin.v1.ProcessResponse.failures:type_name -> director.plugin.v1.Failure
-	20, // 30: director.plugin.v1.ScanResponse.batch:type_name -> director.plugin.v1.Batch
-	2,  // 31: director.plugin.v1.Plugin.Describe:input_type -> director.plugin.v1.DescribeRequest
-	4,  // 32: director.plugin.v1.Plugin.Configure:input_type -> director.plugin.v1.ConfigureRequest
-	11, // 33: director.plugin.v1.Plugin.Check:input_type -> director.plugin.v1.CheckRequest
-	13, // 34: director.plugin.v1.Input.Read:input_type -> director.plugin.v1.ReadRequest
-	17, // 35: director.plugin.v1.Input.Lookup:input_type -> director.plugin.v1.LookupRequest
-	20, // 36: director.plugin.v1.Target.Write:input_type -> director.plugin.v1.Batch
-	27, // 37: director.plugin.v1.Target.Scan:input_type -> director.plugin.v1.ScanRequest
-	20, // 38: director.plugin.v1.Processor.Process:input_type -> director.plugin.v1.Batch
-	3,  // 39: director.plugin.v1.Plugin.Describe:output_type -> director.plugin.v1.Description
-	5,  // 40: director.plugin.v1.Plugin.Configure:output_type -> director.plugin.v1.ConfigureResponse
-	12, // 41: director.plugin.v1.Plugin.Check:output_type -> director.plugin.v1.CheckResponse
-	16, // 42: director.plugin.v1.Input.Read:output_type -> director.plugin.v1.ReadResponse
-	18, // 43: director.plugin.v1.Input.Lookup:output_type -> director.plugin.v1.LookupResponse
-	24, // 44: director.plugin.v1.Target.Write:output_type -> director.plugin.v1.WriteResponse
-	28, // 45: director.plugin.v1.Target.Scan:output_type -> director.plugin.v1.ScanResponse
-	25, // 46: director.plugin.v1.Processor.Process:output_type -> director.plugin.v1.ProcessResponse
-	39, // [39:47] is the sub-list for method output_type
-	31, // [31:39] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	35, // 11: director.plugin.v1.Start.positions:type_name -> director.plugin.v1.Start.PositionsEntry
+	19, // 12: director.plugin.v1.Start.shard:type_name -> director.plugin.v1.Shard
+	26, // 13: director.plugin.v1.ReadResponse.batch:type_name -> director.plugin.v1.Batch
+	36, // 14: director.plugin.v1.ReadResponse.positions:type_name -> director.plugin.v1.ReadResponse.PositionsEntry
+	25, // 15: director.plugin.v1.ReadResponse.progress:type_name -> director.plugin.v1.Progress
+	26, // 16: director.plugin.v1.LookupRequest.batch:type_name -> director.plugin.v1.Batch
+	37, // 17: director.plugin.v1.LookupRequest.positions:type_name -> director.plugin.v1.LookupRequest.PositionsEntry
+	26, // 18: director.plugin.v1.LookupResponse.batch:type_name -> director.plugin.v1.Batch
+	38, // 19: director.plugin.v1.Positions.positions:type_name -> director.plugin.v1.Positions.PositionsEntry
+	20, // 20: director.plugin.v1.ReshardRequest.shards:type_name -> director.plugin.v1.Positions
+	20, // 21: director.plugin.v1.ReshardResponse.shards:type_name -> director.plugin.v1.Positions
+	26, // 22: director.plugin.v1.HoldsRequest.batch:type_name -> director.plugin.v1.Batch
+	19, // 23: director.plugin.v1.HoldsRequest.shard:type_name -> director.plugin.v1.Shard
+	28, // 24: director.plugin.v1.Batch.namespaces:type_name -> director.plugin.v1.Names
+	27, // 25: director.plugin.v1.Batch.keys:type_name -> director.plugin.v1.Column
+	27, // 26: director.plugin.v1.Batch.bodies:type_name -> director.plugin.v1.Column
+	27, // 27: director.plugin.v1.Batch.metas:type_name -> director.plugin.v1.Column
+	29, // 28: director.plugin.v1.Batch.extras:type_name -> director.plugin.v1.Extra
+	28, // 29: director.plugin.v1.Batch.containers:type_name -> director.plugin.v1.Names
+	27, // 30: director.plugin.v1.Batch.ids:type_name -> director.plugin.v1.Column
+	27, // 31: director.plugin.v1.Batch.routings:type_name -> director.plugin.v1.Column
+	32, // 32: director.plugin.v1.WriteResponse.failures:type_name -> director.plugin.v1.Failure
+	39, // 33: director.plugin.v1.WriteResponse.counts:type_name -> director.plugin.v1.WriteResponse.CountsEntry
+	26, // 34: director.plugin.v1.ProcessResponse.batch:type_name -> director.plugin.v1.Batch
+	32, // 35: director.plugin.v1.ProcessResponse.failures:type_name -> director.plugin.v1.Failure
+	26, // 36: director.plugin.v1.ScanResponse.batch:type_name -> director.plugin.v1.Batch
+	2,  // 37: director.plugin.v1.Plugin.Describe:input_type -> director.plugin.v1.DescribeRequest
+	4,  // 38: director.plugin.v1.Plugin.Configure:input_type -> director.plugin.v1.ConfigureRequest
+	11, // 39: director.plugin.v1.Plugin.Check:input_type -> director.plugin.v1.CheckRequest
+	13, // 40: director.plugin.v1.Input.Read:input_type -> director.plugin.v1.ReadRequest
+	17, // 41: director.plugin.v1.Input.Lookup:input_type -> director.plugin.v1.LookupRequest
+	21, // 42: director.plugin.v1.Input.Reshard:input_type -> director.plugin.v1.ReshardRequest
+	23, // 43: director.plugin.v1.Input.Holds:input_type -> director.plugin.v1.HoldsRequest
+	26, // 44: director.plugin.v1.Target.Write:input_type -> director.plugin.v1.Batch
+	33, // 45: director.plugin.v1.Target.Scan:input_type -> director.plugin.v1.ScanRequest
+	26, // 46: director.plugin.v1.Processor.Process:input_type -> director.plugin.v1.Batch
+	3,  // 47: director.plugin.v1.Plugin.Describe:output_type -> director.plugin.v1.Description
+	5,  // 48: director.plugin.v1.Plugin.Configure:output_type -> director.plugin.v1.ConfigureResponse
+	12, // 49: director.plugin.v1.Plugin.Check:output_type -> director.plugin.v1.CheckResponse
+	16, // 50: director.plugin.v1.Input.Read:output_type -> director.plugin.v1.ReadResponse
+	18, // 51: director.plugin.v1.Input.Lookup:output_type -> director.plugin.v1.LookupResponse
+	22, // 52: director.plugin.v1.Input.Reshard:output_type -> director.plugin.v1.ReshardResponse
+	24, // 53: director.plugin.v1.Input.Holds:output_type -> director.plugin.v1.HoldsResponse
+	30, // 54: director.plugin.v1.Target.Write:output_type -> director.plugin.v1.WriteResponse
+	34, // 55: director.plugin.v1.Target.Scan:output_type -> director.plugin.v1.ScanResponse
+	31, // 56: director.plugin.v1.Processor.Process:output_type -> director.plugin.v1.ProcessResponse
+	47, // [47:57] is the sub-list for method output_type
+	37, // [37:47] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }
@@ -2265,7 +2610,7 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   31,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   4,
 		},

@@ -209,8 +209,10 @@ var Plugin_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Input_Read_FullMethodName   = "/director.plugin.v1.Input/Read"
-	Input_Lookup_FullMethodName = "/director.plugin.v1.Input/Lookup"
+	Input_Read_FullMethodName    = "/director.plugin.v1.Input/Read"
+	Input_Lookup_FullMethodName  = "/director.plugin.v1.Input/Lookup"
+	Input_Reshard_FullMethodName = "/director.plugin.v1.Input/Reshard"
+	Input_Holds_FullMethodName   = "/director.plugin.v1.Input/Holds"
 )
 
 // InputClient is the client API for Input service.
@@ -223,6 +225,11 @@ type InputClient interface {
 	// Lookup reads some documents again, as Read would send them: each as a copy, or as a delete if it is gone. They are
 	// at least as new as all that Read has sent, and so are their versions. It may be called during a Read or without one.
 	Lookup(ctx context.Context, in *LookupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LookupResponse], error)
+	// Reshard turns the positions of all shards into those of another number of shards, so that nothing is lost. It is
+	// called while no shard reads, and uses no network.
+	Reshard(ctx context.Context, in *ReshardRequest, opts ...grpc.CallOption) (*ReshardResponse, error)
+	// Holds tells which documents belong to a shard, whether or not they exist. Only an input of changes is asked.
+	Holds(ctx context.Context, in *HoldsRequest, opts ...grpc.CallOption) (*HoldsResponse, error)
 }
 
 type inputClient struct {
@@ -265,6 +272,26 @@ func (c *inputClient) Lookup(ctx context.Context, in *LookupRequest, opts ...grp
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Input_LookupClient = grpc.ServerStreamingClient[LookupResponse]
 
+func (c *inputClient) Reshard(ctx context.Context, in *ReshardRequest, opts ...grpc.CallOption) (*ReshardResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ReshardResponse)
+	err := c.cc.Invoke(ctx, Input_Reshard_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *inputClient) Holds(ctx context.Context, in *HoldsRequest, opts ...grpc.CallOption) (*HoldsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(HoldsResponse)
+	err := c.cc.Invoke(ctx, Input_Holds_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // InputServer is the server API for Input service.
 // All implementations must embed UnimplementedInputServer
 // for forward compatibility.
@@ -275,6 +302,11 @@ type InputServer interface {
 	// Lookup reads some documents again, as Read would send them: each as a copy, or as a delete if it is gone. They are
 	// at least as new as all that Read has sent, and so are their versions. It may be called during a Read or without one.
 	Lookup(*LookupRequest, grpc.ServerStreamingServer[LookupResponse]) error
+	// Reshard turns the positions of all shards into those of another number of shards, so that nothing is lost. It is
+	// called while no shard reads, and uses no network.
+	Reshard(context.Context, *ReshardRequest) (*ReshardResponse, error)
+	// Holds tells which documents belong to a shard, whether or not they exist. Only an input of changes is asked.
+	Holds(context.Context, *HoldsRequest) (*HoldsResponse, error)
 	mustEmbedUnimplementedInputServer()
 }
 
@@ -290,6 +322,12 @@ func (UnimplementedInputServer) Read(grpc.BidiStreamingServer[ReadRequest, ReadR
 }
 func (UnimplementedInputServer) Lookup(*LookupRequest, grpc.ServerStreamingServer[LookupResponse]) error {
 	return status.Error(codes.Unimplemented, "method Lookup not implemented")
+}
+func (UnimplementedInputServer) Reshard(context.Context, *ReshardRequest) (*ReshardResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Reshard not implemented")
+}
+func (UnimplementedInputServer) Holds(context.Context, *HoldsRequest) (*HoldsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Holds not implemented")
 }
 func (UnimplementedInputServer) mustEmbedUnimplementedInputServer() {}
 func (UnimplementedInputServer) testEmbeddedByValue()               {}
@@ -330,13 +368,58 @@ func _Input_Lookup_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Input_LookupServer = grpc.ServerStreamingServer[LookupResponse]
 
+func _Input_Reshard_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ReshardRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InputServer).Reshard(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Input_Reshard_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InputServer).Reshard(ctx, req.(*ReshardRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Input_Holds_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(HoldsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InputServer).Holds(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Input_Holds_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InputServer).Holds(ctx, req.(*HoldsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Input_ServiceDesc is the grpc.ServiceDesc for Input service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
 var Input_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "director.plugin.v1.Input",
 	HandlerType: (*InputServer)(nil),
-	Methods:     []grpc.MethodDesc{},
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Reshard",
+			Handler:    _Input_Reshard_Handler,
+		},
+		{
+			MethodName: "Holds",
+			Handler:    _Input_Holds_Handler,
+		},
+	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "Read",
