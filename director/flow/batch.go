@@ -30,8 +30,13 @@ type batch struct {
 	// received holds the bodies of this batch, and of any before it that came in the same message.
 	received *pb.Batch
 
+	// flight, if set, accounts for the records. Since is the time of the first change, in Unix milliseconds.
+	flight *flight
+	since  int64
+
 	shipments []*shipment
-	filtered  int
+	// filtered has the origins that no target took.
+	filtered []int32
 	// changes are stored once the batch and all before it are delivered. Its mark is then reported.
 	changes state.Changes
 	mark    uint64

@@ -37,6 +37,7 @@ func newConveyor(s *source) *conveyor {
 
 // convey delivers what feed hands to route, even if feed then fails. Stored is as for the ledger.
 func (c *conveyor) convey(alive context.Context, stored func(mark uint64), feed func(context.Context) error) error {
+	defer c.flight.abandon()
 	group, ctx := errgroup.WithContext(alive)
 	l := newLedger(c.shared, inFlightBytes(c.plan.Load().links...), stored)
 	l.progress = &c.progress
@@ -57,6 +58,7 @@ func (c *conveyor) route(ctx context.Context, b *batch) error {
 	if err := c.ahead.Acquire(ctx, r.received); err != nil {
 		return err
 	}
+	c.flight.depart(b)
 	p := c.plan.Load()
 	work := func() {
 		r.err = p.route(ctx, b)

@@ -44,6 +44,8 @@ type shared struct {
 	claims  *claims
 	records recordPool
 	counts  counts
+	meters  meters
+	started time.Time
 
 	// changed tells Wait that an input has ended, or that failure is set.
 	changed signal
@@ -60,7 +62,7 @@ func (s *shared) logOf(c *config.Component, debug bool) *slog.Logger {
 // healthOf returns the health of a target or a processor. A fatal error of theirs ends a run that is meant to end.
 // Any other run keeps trying, since it could not go on without them.
 func (s *shared) healthOf(c *config.Component, log *slog.Logger) *health {
-	h := newHealth(log, checking)
+	h := newHealth(log, s.meters.of(c.Kind, c.Name), checking)
 	if s.once {
 		h.onFatal = func(err error) {
 			s.failure.CompareAndSwap(nil, new(fmt.Errorf("%s %s: %w", c.Kind, c.Name, err)))
@@ -99,7 +101,7 @@ func (t *topology) without(paused map[string]*source) *topology {
 // Open returns an engine that runs nothing yet.
 func Open(ctx context.Context, o Options) (e *Engine, err error) {
 	s := &shared{store: o.Store, log: o.Log, debugLog: o.DebugLog, secrets: o.Secrets, once: o.Once, claims: &claims{store: o.Store, log: o.Log}}
-	e = &Engine{shared: s}
+	s.started, e = time.Now(), &Engine{shared: s}
 	e.running.Store(new(topology))
 	if s.letters, err = openLetterbox(ctx, s); err == nil {
 		e.queues, err = openQueues(ctx, o.Store)

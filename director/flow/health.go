@@ -36,19 +36,21 @@ var errStarting = errors.New("starting")
 
 // health knows what is wrong with a component, and says so in the log without flooding it.
 type health struct {
-	log *slog.Logger
+	log   *slog.Logger
+	meter *meter
 	// onFatal, if set, is told of each error that trying again cannot cure.
 	onFatal func(error)
 
 	mu       sync.Mutex
 	troubles map[aspect]error
-	logged   time.Time
-	owesNews bool
+	// since is when the present trouble began.
+	since, logged time.Time
+	owesNews      bool
 }
 
 // newHealth returns the health of a component that is not ready until it has succeeded at one thing.
-func newHealth(log *slog.Logger, first aspect) *health {
-	return &health{log: log, troubles: map[aspect]error{first: errStarting}}
+func newHealth(log *slog.Logger, m *meter, first aspect) *health {
+	return &health{log: log, meter: m, troubles: map[aspect]error{first: errStarting}}
 }
 
 // report notes the outcome of an attempt.
@@ -60,16 +62,43 @@ func (h *health) report(a aspect, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if err == nil {
-		if delete(h.troubles, a); h.owesNews && len(h.troubles) == 0 {
+		if delete(h.troubles, a); len(h.troubles) > 0 {
+			return
+		}
+		if h.since = (time.Time{}); h.owesNews {
 			h.owesNews = false
 			h.log.Info("recovered")
 		}
 		return
 	}
+	h.note(err)
 	if h.troubles[a] = err; time.Since(h.logged) >= logInterval {
 		h.logged, h.owesNews = time.Now(), true
 		h.log.Warn("failed, and will keep trying", "error", err)
 	}
+}
+
+// stopped notes an error after which nothing is tried again.
+func (h *health) stopped(err error) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.note(err)
+}
+
+func (h *health) note(err error) {
+	if h.meter.failed(err); h.since.IsZero() {
+		h.since = time.Now()
+	}
+}
+
+// troubledFor returns how long the present trouble has lasted.
+func (h *health) troubledFor(now time.Time) time.Duration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.since.IsZero() {
+		return 0
+	}
+	return now.Sub(h.since)
 }
 
 // trouble returns what is wrong now, or nil.
@@ -109,7 +138,12 @@ func (h *health) retry(ctx context.Context, a aspect, attempt func() error) erro
 
 // monitor checks a component until ctx ends.
 func (h *health) monitor(ctx context.Context, s *host.Supervisor) {
-	for h.retry(ctx, checking, func() error { return s.Check(ctx) }) == nil && sleep(ctx, checkInterval) == nil {
+	check := func() error {
+		counts, err := s.Poll(ctx)
+		h.meter.addOwn(counts)
+		return err
+	}
+	for h.retry(ctx, checking, check) == nil && sleep(ctx, checkInterval) == nil {
 		continue
 	}
 }

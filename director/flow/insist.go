@@ -106,6 +106,7 @@ func (in insistence[T]) attempt(ctx context.Context, items []T, alone bool) ([]*
 	limit := cmp.Or(in.limit, time.Minute)
 	hung := time.AfterFunc(limit, func() { p.Stop(fmt.Errorf("the plugin did not answer within %s, and was replaced", limit)) })
 	defer hung.Stop()
+	defer in.health.meter.called(time.Now())
 	failures, err := in.call(ctx, p, items)
 	if slices.ContainsFunc(failures, func(f *pb.Failure) bool { return int(f.Index) >= len(items) }) {
 		return nil, errors.New("the plugin reported a failure for a record that it was not sent; ask its author")

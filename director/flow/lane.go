@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/zeebo/xxh3"
 
@@ -17,6 +18,8 @@ import (
 type lane struct {
 	*outlet
 	aspect aspect
+	// oldest is the since of the batch that is being written, or 0.
+	oldest atomic.Int64
 
 	mu      sync.Mutex
 	waiting []parcel
@@ -67,7 +70,8 @@ func (l *lane) run(ctx context.Context) {
 				return
 			}
 		}
-		written := l.arrange()
+		l.oldest.Store(l.taken[0].shipment.batch.since)
+		records, refused := l.arrange(), 0
 		for rest := l.slots; len(rest) > 0; {
 			end := 1
 			for end < len(rest) && rest[end].wave == rest[0].wave {
@@ -77,9 +81,10 @@ func (l *lane) run(ctx context.Context) {
 			if err != nil {
 				return
 			}
-			written, rest = written-rejected, rest[end:]
+			refused, rest = refused+rejected, rest[end:]
 		}
-		l.counts.written.Add(uint64(written))
+		l.health.meter.count(Records{In: uint64(records), Written: uint64(records - refused), DeadLettered: uint64(refused)})
+		l.oldest.Store(0)
 		for _, p := range l.taken {
 			p.shipment.batch.finish(len(p.indexes))
 		}
@@ -187,7 +192,7 @@ func (l *lane) write(ctx context.Context, p *host.Process, slots []slot) ([]*pb.
 		l.packer = pb.Packer{} // gRPC may still be reading its bodies
 		return nil, err
 	}
-	l.counts.addOwn(response.Counts)
+	l.health.meter.addOwn(response.Counts)
 	l.log.Debug("wrote", "records", len(slots), "failures", len(response.Failures))
 	return response.Failures, nil
 }

@@ -131,7 +131,7 @@ func (p *page) settle(ctx context.Context, b *batch) error {
 	if p.letters.settle(b, &p.changes); b.progress != nil {
 		p.progress.Store(b.progress)
 	}
-	p.counts.filtered.Add(uint64(b.filtered))
+	b.arrive()
 	p.open, p.changes, p.mark = true, append(p.changes, b.changes...), max(p.mark, b.mark)
 	if b.stored != nil {
 		p.waiters = append(p.waiters, b.stored)

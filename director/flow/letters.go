@@ -21,6 +21,7 @@ type letterbox struct {
 
 	mu           sync.Mutex
 	byDocument   map[uint64][]filedLetter
+	count        int64
 	bytes, limit settings.Size
 }
 
@@ -43,6 +44,7 @@ func (box *letterbox) file(l *state.Letter, size int, fresh bool) {
 	box.unfile(l)
 	document := state.DocumentHash(l.Input, l.Namespace, l.Key)
 	box.byDocument[document] = append(box.byDocument[document], filedLetter{l.ID(), settings.Size(size), fresh})
+	box.count++
 	if box.bytes += settings.Size(size); fresh {
 		box.counts.deadLettered.Add(1)
 	}
@@ -56,6 +58,7 @@ func (box *letterbox) unfile(l *state.Letter) bool {
 	if at < 0 {
 		return false
 	}
+	box.count--
 	if box.bytes -= filed[at].size; filed[at].fresh {
 		box.counts.deadLettered.Add(-1)
 	}

@@ -44,7 +44,8 @@ type way struct {
 
 type branch struct {
 	config.Route
-	legs []leg
+	legs  []leg
+	index int // among the input's routes
 }
 
 // leg is one route to one target.
@@ -88,7 +89,7 @@ func (p *plan) way(ctx context.Context, namespace string) (*way, error) {
 	}
 	w := &way{namespace: namespace}
 	for _, r := range p.input.RoutesOf(namespace) {
-		b := branch{Route: r}
+		b := branch{Route: r, index: slices.IndexFunc(p.input.Routes, func(other *config.Route) bool { return other.Name == r.Name })}
 		for _, t := range r.Targets {
 			at := slices.IndexFunc(w.stops, func(s *stop) bool { return s.Target == t })
 			if at < 0 {

@@ -76,7 +76,7 @@ func (c *consultation) ask(step string, r *record.Record) (*record.Record, error
 func (c *consultation) consult(ctx context.Context, processors map[string]*processor) error {
 	const mostRecords, mostBytes = 1000, 4 << 20
 	for step, questions := range c.open {
-		in := insistence[*question]{callee: &processors[step].callee, aspect: firstLane, call: process, reject: func(q *question, reason string) {
+		in := insistence[*question]{callee: &processors[step].callee, aspect: firstLane, call: processors[step].process, reject: func(q *question, reason string) {
 			q.err = errors.New(reason)
 		}}
 		for len(questions) > 0 {
@@ -87,6 +87,7 @@ func (c *consultation) consult(ctx context.Context, processors map[string]*proce
 			if err := in.run(ctx, questions[:n], false); err != nil {
 				return err
 			}
+			processors[step].count(questions[:n])
 			questions = questions[n:]
 		}
 	}
@@ -95,15 +96,16 @@ func (c *consultation) consult(ctx context.Context, processors map[string]*proce
 	return nil
 }
 
-func process(ctx context.Context, p *host.Process, questions []*question) ([]*pb.Failure, error) {
+func (p *processor) process(ctx context.Context, plugin *host.Process, questions []*question) ([]*pb.Failure, error) {
 	var packer pb.Packer
 	for _, q := range questions {
 		packer.Add(&q.Record)
 	}
-	response, err := p.Process(ctx, packer.Batch())
+	response, err := plugin.Process(ctx, packer.Batch())
 	if err != nil {
 		return nil, err
 	}
+	p.health.meter.addOwn(response.Counts)
 	answers, err := response.Batch.Unpack(nil)
 	if err != nil || len(answers) != len(questions) {
 		return nil, errors.Join(errors.New("the plugin did not answer each record once; ask its author"), err)
@@ -118,4 +120,20 @@ func process(ctx context.Context, p *host.Process, questions []*question) ([]*pb
 		}
 	}
 	return response.Failures, nil
+}
+
+// count adds questions that have been answered to the meter.
+func (p *processor) count(questions []*question) {
+	total := Records{In: uint64(len(questions))}
+	for _, q := range questions {
+		switch {
+		case q.err != nil:
+			total.DeadLettered++
+		case len(q.Body) == 0:
+			total.Filtered++
+		default:
+			total.Written++
+		}
+	}
+	p.health.meter.count(total)
 }

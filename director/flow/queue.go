@@ -23,9 +23,11 @@ type queue struct {
 	adding sync.Mutex
 	packer pb.Packer
 
-	head, end atomic.Uint64 // the numbers of the first entry, and of the next to be added
-	bytes     atomic.Int64
-	changed   signal
+	head, end      atomic.Uint64 // the numbers of the first entry, and of the next to be added
+	bytes, records atomic.Int64
+	// oldest is the Since of the first entry or, while the queue is being delivered, of the one before it.
+	oldest  atomic.Int64
+	changed signal
 }
 
 func openQueues(ctx context.Context, store state.Store) (map[string]*queue, error) {
@@ -35,10 +37,12 @@ func openQueues(ctx context.Context, store state.Store) (map[string]*queue, erro
 		if q == nil {
 			q = new(queue)
 			q.head.Store(e.Number)
+			q.oldest.Store(e.Since)
 			queues[e.Target] = q
 		}
 		q.end.Store(e.Number + 1)
 		q.bytes.Add(int64(e.Bytes))
+		q.records.Add(int64(e.Records))
 	})
 }
 
@@ -64,7 +68,7 @@ func (o *outlet) add(ctx context.Context, shipments []*shipment) error {
 			q.packer.Add(&s.records[i])
 		}
 	}
-	entry := state.QueueEntry{Target: o.target.Name, Number: q.end.Load(), Input: shipments[0].batch.input}
+	entry := state.QueueEntry{Target: o.target.Name, Number: q.end.Load(), Input: shipments[0].batch.input, Since: shipments[0].batch.since}
 	changes, err := entry.Put(q.packer.Batch())
 	if err == nil {
 		err = o.store.Apply(ctx, changes)
@@ -72,7 +76,11 @@ func (o *outlet) add(ctx context.Context, shipments []*shipment) error {
 	if err != nil {
 		return err
 	}
+	if q.empty() {
+		q.oldest.Store(entry.Since)
+	}
 	q.bytes.Add(int64(entry.Bytes))
+	q.records.Add(int64(entry.Records))
 	q.end.Add(1)
 	q.changed.notify()
 	return nil
@@ -107,6 +115,7 @@ func (s *shared) atNextTick(running context.Context, c *config.Component, first 
 		err = s.store.Apply(running, state.Changes{state.JSON(key, tick)})
 	}
 	if err == nil {
+		s.meters.of(c.Kind, c.Name).nextRun.Store(new(c.Schedule.Next(tick)))
 		tick, err = schedule.Wait(running, c.Schedule, tick)
 	}
 	if err == nil {
@@ -125,14 +134,17 @@ const maxClockStep = 24 * time.Hour
 func (o *outlet) deliverQueue(running, alive context.Context) error {
 	q, end := o.queue, o.queue.end.Load()
 	var mu sync.Mutex
-	sizes := map[uint64]int{} // of the entries in flight
+	inFlight := map[uint64]state.QueueEntry{}
 	to := &link{Link: &config.Link{Target: o.target}, outlet: o}
 	l := newLedger(o.shared, inFlightBytes(to), func(mark uint64) {
 		mu.Lock()
 		defer mu.Unlock()
 		for number := q.head.Load(); number < mark; number++ {
-			q.bytes.Add(-int64(sizes[number]))
-			delete(sizes, number)
+			entry := inFlight[number]
+			q.bytes.Add(-int64(entry.Bytes))
+			q.records.Add(-int64(entry.Records))
+			q.oldest.Store(entry.Since)
+			delete(inFlight, number)
 		}
 		q.head.Store(mark)
 		q.changed.notify()
@@ -151,10 +163,10 @@ func (o *outlet) deliverQueue(running, alive context.Context) error {
 				return err
 			}
 			mu.Lock()
-			sizes[number] = entry.Bytes
+			inFlight[number] = entry
 			mu.Unlock()
 			b := newProcessedBatch(ctx, entry.Input, to, records)
-			b.changes, b.mark = entry.Remove(), number+1
+			b.changes, b.mark, b.since = entry.Remove(), number+1, entry.Since
 			if err := l.send(ctx, b); err != nil {
 				return err
 			}

@@ -20,7 +20,8 @@ func (p *plan) route(ctx context.Context, b *batch) error {
 	}
 	r.batch, r.consultation = b, consultation{}
 	b.logged = slices.ContainsFunc(p.links, func(l *link) bool { return !l.Target.Mirrors() })
-	for r.workspace.Ask = r.ask; ; b.shipments, b.letters, b.filtered = nil, nil, 0 {
+	for r.workspace.Ask = r.ask; ; b.shipments, b.letters, b.filtered = nil, nil, nil {
+		r.beginPass()
 		if err := r.routeBatch(ctx); err != nil {
 			return err
 		}
@@ -31,6 +32,7 @@ func (p *plan) route(ctx context.Context, b *batch) error {
 			return err
 		}
 	}
+	r.report()
 	b.size = b.weigh()
 	r.batch, r.source, r.consultation = nil, nil, consultation{}
 	clear(r.loads)
@@ -60,6 +62,7 @@ type router struct {
 	workspace *pipelines.Workspace
 	addresser
 	consultation
+	observation
 
 	batch *batch
 	loads []load // by link
@@ -116,8 +119,8 @@ func (r *router) routeRecord() {
 	for _, s := range r.way.stops {
 		r.conclude(s, it)
 	}
-	if !r.taken && !r.batch.requested && !r.repair {
-		r.batch.filtered++
+	if !r.taken {
+		r.batch.filtered = append(r.batch.filtered, r.origin)
 	}
 }
 
@@ -184,6 +187,7 @@ func (r *router) take(b *branch, it *pipelines.Item, useUp bool) {
 	} else if verdict == pipelines.Excluded {
 		r.decide(b.legs)
 	}
+	r.took(b, len(r.fromRoute), err)
 	useUp = useUp || !b.Chain.Empty()
 	for _, it := range r.fromRoute {
 		for i := range b.legs {

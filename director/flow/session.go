@@ -125,7 +125,7 @@ func (s *session) receive(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if first {
+		if s.health.meter.addOwn(message.Counts); first {
 			s.health.report(reading, nil)
 		}
 		for last := false; !last; {

@@ -23,6 +23,7 @@ type source struct {
 	health     *health
 	plan       atomic.Pointer[plan]
 	progress   atomic.Pointer[pb.Progress]
+	flight     flight
 	resends    chan *resend
 	// outcome is set when the input has ended by itself, to the error that stopped it or to nil.
 	outcome atomic.Pointer[error]
@@ -30,7 +31,8 @@ type source struct {
 
 func startSource(s *shared, p *plan, supervisor *host.Supervisor) *source {
 	src := &source{shared: s, input: p.input, supervisor: supervisor, log: s.logOf(&p.input.Component, false), resends: make(chan *resend)}
-	src.health = newHealth(src.log, reading)
+	src.flight.shared, src.flight.meter = s, s.meters.of(pb.KindInput, p.input.Name)
+	src.health = newHealth(src.log, src.flight.meter, reading)
 	src.plan.Store(p)
 	src.task = startTask(src.run)
 	return src
@@ -74,6 +76,7 @@ func (s *source) run(running, alive context.Context) {
 	case running.Err() != nil:
 		return
 	case err != nil:
+		s.health.stopped(err)
 		s.log.Error("the input has stopped", "error", err)
 	case !s.once:
 		s.log.Info("the input has no more records")

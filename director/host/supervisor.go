@@ -63,14 +63,20 @@ func (s *Supervisor) Process(ctx context.Context) (*Process, error) {
 
 // Check asks whether the component could work now.
 func (s *Supervisor) Check(ctx context.Context) error {
+	_, err := s.Poll(ctx)
+	return err
+}
+
+// Poll is Check, and returns what the plugin has counted since its last response.
+func (s *Supervisor) Poll(ctx context.Context) (map[string]uint64, error) {
 	p, err := s.Process(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, checkLimit)
 	defer cancel()
-	_, err = p.Check(ctx, new(pb.CheckRequest))
-	return p.Explain(err)
+	response, err := p.Check(ctx, new(pb.CheckRequest))
+	return response.GetCounts(), p.Explain(err)
 }
 
 // Close stops the process for good.

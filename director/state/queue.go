@@ -22,6 +22,8 @@ type QueueEntry struct {
 	Input   string `json:"input"`
 	Records int    `json:"records"`
 	Bytes   int    `json:"bytes"`
+	// Since is the time of its first change, in Unix milliseconds.
+	Since int64 `json:"since,omitempty"`
 }
 
 // Put returns the changes that store the entry with its batch, and sets its size.

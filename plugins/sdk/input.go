@@ -88,7 +88,7 @@ func (s *server) Read(stream readStream) error {
 	defer s.reading.Unlock()
 	ctx, stop := context.WithCancel(stream.Context())
 	defer stop()
-	r := &reading{stream: stream, deaf: make(chan struct{})}
+	r := &reading{stream: stream, env: c.env, deaf: make(chan struct{})}
 	go r.listen(stop) // ends with the stream
 	err = c.input.Read(context.WithValue(ctx, readingKey{}, r), first.GetStart(), r.emit)
 	if ctx.Err() != nil {
@@ -103,6 +103,7 @@ func (s *server) Read(stream readStream) error {
 // reading is one call of Read.
 type reading struct {
 	stream readStream
+	env    *Env
 	// deaf is closed when no more commits can come. In a dry run that is at once.
 	deaf chan struct{}
 
@@ -132,7 +133,7 @@ func (r *reading) emit(b Batch) error {
 		message := &pb.ReadResponse{Seq: r.seq, Batch: r.packer.Batch(), Requested: b.Requested, Repeated: b.Repeated}
 		if len(rest) == 0 {
 			message.Positions, message.Progress, message.RoundDone = b.Positions, b.Progress, b.RoundDone
-			if b.OnCommit != nil {
+			if message.Counts = r.env.takeCounts(); b.OnCommit != nil {
 				r.waiting.Lock()
 				r.waiters = append(r.waiters, waiter{r.seq, b.OnCommit})
 				r.waiting.Unlock()

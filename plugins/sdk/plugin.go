@@ -94,8 +94,8 @@ type Env struct {
 	counters sync.Map // of *atomic.Uint64
 }
 
-// Counter returns a count of something that a target's users should know of, such as values that it had to
-// change. director reports it under that name.
+// Counter returns a count of something that the plugin's users should know of, such as values that it had to
+// change. director reports it under that name, in its status and its metrics.
 func (e *Env) Counter(name string) *atomic.Uint64 {
 	counter, _ := e.counters.LoadOrStore(name, new(atomic.Uint64))
 	return counter.(*atomic.Uint64)
@@ -108,7 +108,7 @@ func (e *Env) takeCounts() map[string]uint64 {
 			if counts == nil {
 				counts = map[string]uint64{}
 			}
-			counts[name.(string)] = n
+			counts[pb.Text(name.(string))] += n
 		}
 	}
 	return counts

@@ -62,6 +62,7 @@ func (s *server) Process(ctx context.Context, batch *pb.Batch) (*pb.ProcessRespo
 		}
 		bodies.Ends[i] = uint32(len(bodies.Data))
 	}
+	response.Counts = c.env.takeCounts()
 	return response, nil
 }
 

@@ -125,7 +125,10 @@ func (s *server) Check(ctx context.Context, _ *pb.CheckRequest) (*pb.CheckRespon
 	if ok {
 		err = checker.Check(ctx)
 	}
-	return new(pb.CheckResponse), toStatus(err)
+	if err != nil {
+		return nil, toStatus(err)
+	}
+	return &pb.CheckResponse{Counts: c.env.takeCounts()}, nil
 }
 
 func toStatus(err error) error {

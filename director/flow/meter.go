@@ -1,0 +1,140 @@
+package flow
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const kindRoute = "route"
+
+// meters holds a meter for each component that has run, so that a reload resets no count. Its zero value is ready.
+type meters struct {
+	mu     sync.Mutex
+	byName map[[2]string]*meter
+}
+
+func (ms *meters) of(kind, name string) *meter {
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	if ms.byName == nil {
+		ms.byName = map[[2]string]*meter{}
+	}
+	key := [2]string{kind, name}
+	if ms.byName[key] == nil {
+		ms.byName[key] = &meter{counted: Component{Kind: kind, Name: name}}
+	}
+	return ms.byName[key]
+}
+
+func (ms *meters) all() []*meter {
+	ms.mu.Lock()
+	defer ms.mu.Unlock()
+	return slices.Collect(maps.Values(ms.byName))
+}
+
+// meter counts what one component does. It is told of batches, never of single records.
+type meter struct {
+	nextRun atomic.Pointer[time.Time]
+	// These are as in Component.
+	backlog atomic.Int64
+	drift   atomic.Pointer[Drift]
+
+	mu      sync.Mutex
+	counted Component
+	recent  window
+}
+
+// count adds to the records, whose rate is that at which they come in.
+func (m *meter) count(more Records) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.counted.Records.add(more); more.In > 0 {
+		m.recent.add(time.Now(), more.In)
+	}
+}
+
+// called notes a call to the plugin that has ended now.
+func (m *meter) called(began time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.counted.Calls++
+	m.counted.CallSeconds += time.Since(began).Seconds()
+}
+
+func (m *meter) failed(err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.counted.Errors++
+	m.counted.LastError = &Incident{time.Now(), err.Error()}
+}
+
+// A plugin that names counters after its records must not fill the memory, or a metrics server.
+const mostCounters, longestCounterName = 100, 100
+
+// addOwn adds what the plugin has counted by itself.
+func (m *meter) addOwn(more map[string]uint64) {
+	if len(more) == 0 {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.counted.Counters == nil {
+		m.counted.Counters = map[string]uint64{}
+	}
+	own := m.counted.Counters
+	for name, n := range more {
+		if _, known := own[name]; !known && (len(own) >= mostCounters || len(name) > longestCounterName) {
+			name = "other"
+		}
+		own[name] += n
+	}
+}
+
+func (m *meter) read(now time.Time) Component {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	c := m.counted
+	c.Counters, c.Rate, c.Backlog, c.Drift = maps.Clone(c.Counters), m.recent.rate(now), m.backlog.Load(), m.drift.Load()
+	if next := m.nextRun.Load(); next != nil {
+		c.NextRun = *next
+	}
+	return c
+}
+
+const windowSeconds = 5
+
+// window counts by the second, for a rate that needs no goroutine to keep it.
+type window [windowSeconds + 1]struct {
+	second int64
+	count  uint64
+}
+
+func (w *window) add(now time.Time, n uint64) {
+	bucket := &w[now.Unix()%int64(len(w))]
+	if bucket.second != now.Unix() {
+		bucket.second, bucket.count = now.Unix(), 0
+	}
+	bucket.count += n
+}
+
+// rate is of the last whole seconds.
+func (w *window) rate(now time.Time) float64 {
+	var sum uint64
+	for _, bucket := range w {
+		if age := now.Unix() - bucket.second; age >= 1 && age <= windowSeconds {
+			sum += bucket.count
+		}
+	}
+	return float64(sum) / windowSeconds
+}
+
+// secondsSince takes Unix milliseconds, of which 0 is no time. A source's clock may be ahead of ours.
+func secondsSince(then int64, now time.Time) float64 {
+	if then == 0 {
+		return 0
+	}
+	return float64(max(now.UnixMilli()-then, 0)) / 1000
+}
