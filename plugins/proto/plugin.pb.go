@@ -883,6 +883,7 @@ func (*CheckRequest) Descriptor() ([]byte, []int) {
 
 type CheckResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Counts        map[string]uint64      `protobuf:"bytes,30,rep,name=counts,proto3" json:"counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // as in WriteResponse
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -915,6 +916,13 @@ func (x *CheckResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
 func (*CheckResponse) Descriptor() ([]byte, []int) {
 	return file_plugin_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *CheckResponse) GetCounts() map[string]uint64 {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
 }
 
 type ReadRequest struct {
@@ -1163,8 +1171,9 @@ type ReadResponse struct {
 	// The batch copies documents that were delivered before.
 	Repeated bool `protobuf:"varint,5,opt,name=repeated,proto3" json:"repeated,omitempty"`
 	// No copy of this round is left after this batch.
-	RoundDone     bool      `protobuf:"varint,6,opt,name=round_done,json=roundDone,proto3" json:"round_done,omitempty"`
-	Progress      *Progress `protobuf:"bytes,7,opt,name=progress,proto3" json:"progress,omitempty"`
+	RoundDone     bool              `protobuf:"varint,6,opt,name=round_done,json=roundDone,proto3" json:"round_done,omitempty"`
+	Progress      *Progress         `protobuf:"bytes,7,opt,name=progress,proto3" json:"progress,omitempty"`
+	Counts        map[string]uint64 `protobuf:"bytes,30,rep,name=counts,proto3" json:"counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // as in WriteResponse
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1244,6 +1253,13 @@ func (x *ReadResponse) GetRoundDone() bool {
 func (x *ReadResponse) GetProgress() *Progress {
 	if x != nil {
 		return x.Progress
+	}
+	return nil
+}
+
+func (x *ReadResponse) GetCounts() map[string]uint64 {
+	if x != nil {
+		return x.Counts
 	}
 	return nil
 }
@@ -2012,7 +2028,7 @@ func (x *Extra) GetShadowed() bool {
 type WriteResponse struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Failures []*Failure             `protobuf:"bytes,1,rep,name=failures,proto3" json:"failures,omitempty"`
-	// What the target has counted since its last response.
+	// What the plugin has counted since its last response of any kind.
 	Counts        map[string]uint64 `protobuf:"bytes,2,rep,name=counts,proto3" json:"counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2068,7 +2084,8 @@ type ProcessResponse struct {
 	// drops the record.
 	Batch *Batch `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
 	// A rejected failure is the step's error for that record. Any other has the call repeated.
-	Failures      []*Failure `protobuf:"bytes,2,rep,name=failures,proto3" json:"failures,omitempty"`
+	Failures      []*Failure        `protobuf:"bytes,2,rep,name=failures,proto3" json:"failures,omitempty"`
+	Counts        map[string]uint64 `protobuf:"bytes,30,rep,name=counts,proto3" json:"counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // as in WriteResponse
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2113,6 +2130,13 @@ func (x *ProcessResponse) GetBatch() *Batch {
 func (x *ProcessResponse) GetFailures() []*Failure {
 	if x != nil {
 		return x.Failures
+	}
+	return nil
+}
+
+func (x *ProcessResponse) GetCounts() map[string]uint64 {
+	if x != nil {
+		return x.Counts
 	}
 	return nil
 }
@@ -2346,8 +2370,12 @@ const file_plugin_proto_rawDesc = "" +
 	"\x0fON_MISSING_DROP\x10\x01\x12\x17\n" +
 	"\x13ON_MISSING_FALLBACK\x10\x02\x12\x1c\n" +
 	"\x18ON_MISSING_DEFAULT_VALUE\x10\x03\"\x0e\n" +
-	"\fCheckRequest\"\x0f\n" +
-	"\rCheckResponse\"\x9b\x01\n" +
+	"\fCheckRequest\"\x91\x01\n" +
+	"\rCheckResponse\x12E\n" +
+	"\x06counts\x18\x1e \x03(\v2-.director.plugin.v1.CheckResponse.CountsEntryR\x06counts\x1a9\n" +
+	"\vCountsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x9b\x01\n" +
 	"\vReadRequest\x121\n" +
 	"\x05start\x18\x01 \x01(\v2\x19.director.plugin.v1.StartH\x00R\x05start\x12\x1e\n" +
 	"\tcommitted\x18\x02 \x01(\x04H\x00R\tcommitted\x12.\n" +
@@ -2366,7 +2394,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x06\n" +
-	"\x04Stop\"\xf1\x02\n" +
+	"\x04Stop\"\xf2\x03\n" +
 	"\fReadResponse\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12/\n" +
 	"\x05batch\x18\x02 \x01(\v2\x19.director.plugin.v1.BatchR\x05batch\x12M\n" +
@@ -2375,10 +2403,14 @@ const file_plugin_proto_rawDesc = "" +
 	"\brepeated\x18\x05 \x01(\bR\brepeated\x12\x1d\n" +
 	"\n" +
 	"round_done\x18\x06 \x01(\bR\troundDone\x128\n" +
-	"\bprogress\x18\a \x01(\v2\x1c.director.plugin.v1.ProgressR\bprogress\x1a<\n" +
+	"\bprogress\x18\a \x01(\v2\x1c.director.plugin.v1.ProgressR\bprogress\x12D\n" +
+	"\x06counts\x18\x1e \x03(\v2,.director.plugin.v1.ReadResponse.CountsEntryR\x06counts\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xce\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a9\n" +
+	"\vCountsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xce\x01\n" +
 	"\rLookupRequest\x12/\n" +
 	"\x05batch\x18\x01 \x01(\v2\x19.director.plugin.v1.BatchR\x05batch\x12N\n" +
 	"\tpositions\x18\x02 \x03(\v20.director.plugin.v1.LookupRequest.PositionsEntryR\tpositions\x1a<\n" +
@@ -2446,10 +2478,14 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06counts\x18\x02 \x03(\v2-.director.plugin.v1.WriteResponse.CountsEntryR\x06counts\x1a9\n" +
 	"\vCountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"{\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xff\x01\n" +
 	"\x0fProcessResponse\x12/\n" +
 	"\x05batch\x18\x01 \x01(\v2\x19.director.plugin.v1.BatchR\x05batch\x127\n" +
-	"\bfailures\x18\x02 \x03(\v2\x1b.director.plugin.v1.FailureR\bfailures\"S\n" +
+	"\bfailures\x18\x02 \x03(\v2\x1b.director.plugin.v1.FailureR\bfailures\x12G\n" +
+	"\x06counts\x18\x1e \x03(\v2/.director.plugin.v1.ProcessResponse.CountsEntryR\x06counts\x1a9\n" +
+	"\vCountsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"S\n" +
 	"\aFailure\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x1a\n" +
 	"\brejected\x18\x02 \x01(\bR\brejected\x12\x16\n" +
@@ -2486,7 +2522,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_plugin_proto_goTypes = []any{
 	(TargetTraits_Keeps)(0),   // 0: director.plugin.v1.TargetTraits.Keeps
 	(Name_OnMissing)(0),       // 1: director.plugin.v1.Name.OnMissing
@@ -2523,11 +2559,14 @@ var file_plugin_proto_goTypes = []any{
 	(*Failure)(nil),           // 32: director.plugin.v1.Failure
 	(*ScanRequest)(nil),       // 33: director.plugin.v1.ScanRequest
 	(*ScanResponse)(nil),      // 34: director.plugin.v1.ScanResponse
-	nil,                       // 35: director.plugin.v1.Start.PositionsEntry
-	nil,                       // 36: director.plugin.v1.ReadResponse.PositionsEntry
-	nil,                       // 37: director.plugin.v1.LookupRequest.PositionsEntry
-	nil,                       // 38: director.plugin.v1.Positions.PositionsEntry
-	nil,                       // 39: director.plugin.v1.WriteResponse.CountsEntry
+	nil,                       // 35: director.plugin.v1.CheckResponse.CountsEntry
+	nil,                       // 36: director.plugin.v1.Start.PositionsEntry
+	nil,                       // 37: director.plugin.v1.ReadResponse.PositionsEntry
+	nil,                       // 38: director.plugin.v1.ReadResponse.CountsEntry
+	nil,                       // 39: director.plugin.v1.LookupRequest.PositionsEntry
+	nil,                       // 40: director.plugin.v1.Positions.PositionsEntry
+	nil,                       // 41: director.plugin.v1.WriteResponse.CountsEntry
+	nil,                       // 42: director.plugin.v1.ProcessResponse.CountsEntry
 }
 var file_plugin_proto_depIdxs = []int32{
 	6,  // 0: director.plugin.v1.ConfigureResponse.problems:type_name -> director.plugin.v1.Problem
@@ -2539,59 +2578,62 @@ var file_plugin_proto_depIdxs = []int32{
 	9,  // 6: director.plugin.v1.TargetTraits.routing:type_name -> director.plugin.v1.Template
 	9,  // 7: director.plugin.v1.Name.template:type_name -> director.plugin.v1.Template
 	1,  // 8: director.plugin.v1.Name.on_missing:type_name -> director.plugin.v1.Name.OnMissing
-	14, // 9: director.plugin.v1.ReadRequest.start:type_name -> director.plugin.v1.Start
-	15, // 10: director.plugin.v1.ReadRequest.stop:type_name -> director.plugin.v1.Stop
-	35, // 11: director.plugin.v1.Start.positions:type_name -> director.plugin.v1.Start.PositionsEntry
-	19, // 12: director.plugin.v1.Start.shard:type_name -> director.plugin.v1.Shard
-	26, // 13: director.plugin.v1.ReadResponse.batch:type_name -> director.plugin.v1.Batch
-	36, // 14: director.plugin.v1.ReadResponse.positions:type_name -> director.plugin.v1.ReadResponse.PositionsEntry
-	25, // 15: director.plugin.v1.ReadResponse.progress:type_name -> director.plugin.v1.Progress
-	26, // 16: director.plugin.v1.LookupRequest.batch:type_name -> director.plugin.v1.Batch
-	37, // 17: director.plugin.v1.LookupRequest.positions:type_name -> director.plugin.v1.LookupRequest.PositionsEntry
-	26, // 18: director.plugin.v1.LookupResponse.batch:type_name -> director.plugin.v1.Batch
-	38, // 19: director.plugin.v1.Positions.positions:type_name -> director.plugin.v1.Positions.PositionsEntry
-	20, // 20: director.plugin.v1.ReshardRequest.shards:type_name -> director.plugin.v1.Positions
-	20, // 21: director.plugin.v1.ReshardResponse.shards:type_name -> director.plugin.v1.Positions
-	26, // 22: director.plugin.v1.HoldsRequest.batch:type_name -> director.plugin.v1.Batch
-	19, // 23: director.plugin.v1.HoldsRequest.shard:type_name -> director.plugin.v1.Shard
-	28, // 24: director.plugin.v1.Batch.namespaces:type_name -> director.plugin.v1.Names
-	27, // 25: director.plugin.v1.Batch.keys:type_name -> director.plugin.v1.Column
-	27, // 26: director.plugin.v1.Batch.bodies:type_name -> director.plugin.v1.Column
-	27, // 27: director.plugin.v1.Batch.metas:type_name -> director.plugin.v1.Column
-	29, // 28: director.plugin.v1.Batch.extras:type_name -> director.plugin.v1.Extra
-	28, // 29: director.plugin.v1.Batch.containers:type_name -> director.plugin.v1.Names
-	27, // 30: director.plugin.v1.Batch.ids:type_name -> director.plugin.v1.Column
-	27, // 31: director.plugin.v1.Batch.routings:type_name -> director.plugin.v1.Column
-	32, // 32: director.plugin.v1.WriteResponse.failures:type_name -> director.plugin.v1.Failure
-	39, // 33: director.plugin.v1.WriteResponse.counts:type_name -> director.plugin.v1.WriteResponse.CountsEntry
-	26, // 34: director.plugin.v1.ProcessResponse.batch:type_name -> director.plugin.v1.Batch
-	32, // 35: director.plugin.v1.ProcessResponse.failures:type_name -> director.plugin.v1.Failure
-	26, // 36: director.plugin.v1.ScanResponse.batch:type_name -> director.plugin.v1.Batch
-	2,  // 37: director.plugin.v1.Plugin.Describe:input_type -> director.plugin.v1.DescribeRequest
-	4,  // 38: director.plugin.v1.Plugin.Configure:input_type -> director.plugin.v1.ConfigureRequest
-	11, // 39: director.plugin.v1.Plugin.Check:input_type -> director.plugin.v1.CheckRequest
-	13, // 40: director.plugin.v1.Input.Read:input_type -> director.plugin.v1.ReadRequest
-	17, // 41: director.plugin.v1.Input.Lookup:input_type -> director.plugin.v1.LookupRequest
-	21, // 42: director.plugin.v1.Input.Reshard:input_type -> director.plugin.v1.ReshardRequest
-	23, // 43: director.plugin.v1.Input.Holds:input_type -> director.plugin.v1.HoldsRequest
-	26, // 44: director.plugin.v1.Target.Write:input_type -> director.plugin.v1.Batch
-	33, // 45: director.plugin.v1.Target.Scan:input_type -> director.plugin.v1.ScanRequest
-	26, // 46: director.plugin.v1.Processor.Process:input_type -> director.plugin.v1.Batch
-	3,  // 47: director.plugin.v1.Plugin.Describe:output_type -> director.plugin.v1.Description
-	5,  // 48: director.plugin.v1.Plugin.Configure:output_type -> director.plugin.v1.ConfigureResponse
-	12, // 49: director.plugin.v1.Plugin.Check:output_type -> director.plugin.v1.CheckResponse
-	16, // 50: director.plugin.v1.Input.Read:output_type -> director.plugin.v1.ReadResponse
-	18, // 51: director.plugin.v1.Input.Lookup:output_type -> director.plugin.v1.LookupResponse
-	22, // 52: director.plugin.v1.Input.Reshard:output_type -> director.plugin.v1.ReshardResponse
-	24, // 53: director.plugin.v1.Input.Holds:output_type -> director.plugin.v1.HoldsResponse
-	30, // 54: director.plugin.v1.Target.Write:output_type -> director.plugin.v1.WriteResponse
-	34, // 55: director.plugin.v1.Target.Scan:output_type -> director.plugin.v1.ScanResponse
-	31, // 56: director.plugin.v1.Processor.Process:output_type -> director.plugin.v1.ProcessResponse
-	47, // [47:57] is the sub-list for method output_type
-	37, // [37:47] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	35, // 9: director.plugin.v1.CheckResponse.counts:type_name -> director.plugin.v1.CheckResponse.CountsEntry
+	14, // 10: director.plugin.v1.ReadRequest.start:type_name -> director.plugin.v1.Start
+	15, // 11: director.plugin.v1.ReadRequest.stop:type_name -> director.plugin.v1.Stop
+	36, // 12: director.plugin.v1.Start.positions:type_name -> director.plugin.v1.Start.PositionsEntry
+	19, // 13: director.plugin.v1.Start.shard:type_name -> director.plugin.v1.Shard
+	26, // 14: director.plugin.v1.ReadResponse.batch:type_name -> director.plugin.v1.Batch
+	37, // 15: director.plugin.v1.ReadResponse.positions:type_name -> director.plugin.v1.ReadResponse.PositionsEntry
+	25, // 16: director.plugin.v1.ReadResponse.progress:type_name -> director.plugin.v1.Progress
+	38, // 17: director.plugin.v1.ReadResponse.counts:type_name -> director.plugin.v1.ReadResponse.CountsEntry
+	26, // 18: director.plugin.v1.LookupRequest.batch:type_name -> director.plugin.v1.Batch
+	39, // 19: director.plugin.v1.LookupRequest.positions:type_name -> director.plugin.v1.LookupRequest.PositionsEntry
+	26, // 20: director.plugin.v1.LookupResponse.batch:type_name -> director.plugin.v1.Batch
+	40, // 21: director.plugin.v1.Positions.positions:type_name -> director.plugin.v1.Positions.PositionsEntry
+	20, // 22: director.plugin.v1.ReshardRequest.shards:type_name -> director.plugin.v1.Positions
+	20, // 23: director.plugin.v1.ReshardResponse.shards:type_name -> director.plugin.v1.Positions
+	26, // 24: director.plugin.v1.HoldsRequest.batch:type_name -> director.plugin.v1.Batch
+	19, // 25: director.plugin.v1.HoldsRequest.shard:type_name -> director.plugin.v1.Shard
+	28, // 26: director.plugin.v1.Batch.namespaces:type_name -> director.plugin.v1.Names
+	27, // 27: director.plugin.v1.Batch.keys:type_name -> director.plugin.v1.Column
+	27, // 28: director.plugin.v1.Batch.bodies:type_name -> director.plugin.v1.Column
+	27, // 29: director.plugin.v1.Batch.metas:type_name -> director.plugin.v1.Column
+	29, // 30: director.plugin.v1.Batch.extras:type_name -> director.plugin.v1.Extra
+	28, // 31: director.plugin.v1.Batch.containers:type_name -> director.plugin.v1.Names
+	27, // 32: director.plugin.v1.Batch.ids:type_name -> director.plugin.v1.Column
+	27, // 33: director.plugin.v1.Batch.routings:type_name -> director.plugin.v1.Column
+	32, // 34: director.plugin.v1.WriteResponse.failures:type_name -> director.plugin.v1.Failure
+	41, // 35: director.plugin.v1.WriteResponse.counts:type_name -> director.plugin.v1.WriteResponse.CountsEntry
+	26, // 36: director.plugin.v1.ProcessResponse.batch:type_name -> director.plugin.v1.Batch
+	32, // 37: director.plugin.v1.ProcessResponse.failures:type_name -> director.plugin.v1.Failure
+	42, // 38: director.plugin.v1.ProcessResponse.counts:type_name -> director.plugin.v1.ProcessResponse.CountsEntry
+	26, // 39: director.plugin.v1.ScanResponse.batch:type_name -> director.plugin.v1.Batch
+	2,  // 40: director.plugin.v1.Plugin.Describe:input_type -> director.plugin.v1.DescribeRequest
+	4,  // 41: director.plugin.v1.Plugin.Configure:input_type -> director.plugin.v1.ConfigureRequest
+	11, // 42: director.plugin.v1.Plugin.Check:input_type -> director.plugin.v1.CheckRequest
+	13, // 43: director.plugin.v1.Input.Read:input_type -> director.plugin.v1.ReadRequest
+	17, // 44: director.plugin.v1.Input.Lookup:input_type -> director.plugin.v1.LookupRequest
+	21, // 45: director.plugin.v1.Input.Reshard:input_type -> director.plugin.v1.ReshardRequest
+	23, // 46: director.plugin.v1.Input.Holds:input_type -> director.plugin.v1.HoldsRequest
+	26, // 47: director.plugin.v1.Target.Write:input_type -> director.plugin.v1.Batch
+	33, // 48: director.plugin.v1.Target.Scan:input_type -> director.plugin.v1.ScanRequest
+	26, // 49: director.plugin.v1.Processor.Process:input_type -> director.plugin.v1.Batch
+	3,  // 50: director.plugin.v1.Plugin.Describe:output_type -> director.plugin.v1.Description
+	5,  // 51: director.plugin.v1.Plugin.Configure:output_type -> director.plugin.v1.ConfigureResponse
+	12, // 52: director.plugin.v1.Plugin.Check:output_type -> director.plugin.v1.CheckResponse
+	16, // 53: director.plugin.v1.Input.Read:output_type -> director.plugin.v1.ReadResponse
+	18, // 54: director.plugin.v1.Input.Lookup:output_type -> director.plugin.v1.LookupResponse
+	22, // 55: director.plugin.v1.Input.Reshard:output_type -> director.plugin.v1.ReshardResponse
+	24, // 56: director.plugin.v1.Input.Holds:output_type -> director.plugin.v1.HoldsResponse
+	30, // 57: director.plugin.v1.Target.Write:output_type -> director.plugin.v1.WriteResponse
+	34, // 58: director.plugin.v1.Target.Scan:output_type -> director.plugin.v1.ScanResponse
+	31, // 59: director.plugin.v1.Processor.Process:output_type -> director.plugin.v1.ProcessResponse
+	50, // [50:60] is the sub-list for method output_type
+	40, // [40:50] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }
@@ -2610,7 +2652,7 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   38,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   4,
 		},
