@@ -114,22 +114,6 @@ func call[Reply, Request any](c *Client, method string, request Request) (reply 
 	return reply, err
 }
 
-// Letters visits the dead letters that match, in the order of their ids.
-func (c *Client) Letters(f Filter, visit func(*state.Letter) error) error {
-	for page := (LetterPage{Filter: f}); ; {
-		letters, err := call[[]state.Letter](c, "Letters", page)
-		for i := 0; i < len(letters) && err == nil; i++ {
-			page.After, err = letters[i].ID(), visit(&letters[i])
-		}
-		if err != nil || len(letters) == 0 {
-			return err
-		}
-	}
-}
-
-// Purge is Service.Purge.
-func (c *Client) Purge(f Filter) (int, error) { return call[int](c, "Purge", f) }
-
 // Resync is Service.Resync.
 func (c *Client) Resync(r flow.Resync) (Resynced, error) { return call[Resynced](c, "Resync", r) }
 

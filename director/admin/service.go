@@ -3,7 +3,6 @@ package admin
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/flow"
@@ -34,36 +33,6 @@ func (s *Service) awake(ctx context.Context) error {
 		return err
 	}
 	return s.Engine.Standby(ctx, cfg)
-}
-
-// Filter selects dead letters. An empty field selects all.
-type Filter struct{ IDPrefix, Input, Target string }
-
-func (f Filter) matches(l *state.Letter) bool {
-	return strings.HasPrefix(l.ID(), f.IDPrefix) && (f.Input == "" || f.Input == l.Input) && (f.Target == "" || f.Target == l.Target)
-}
-
-// LetterPage asks for the dead letters that come after an id.
-type LetterPage struct {
-	Filter
-	After string
-}
-
-// Letters returns some of the letters, and none at the end.
-func (s *Service) Letters(page LetterPage, letters *[]state.Letter) error {
-	room := 4 << 20
-	return state.Letters(context.Background(), s.Store, max(page.IDPrefix, page.After), func(l *state.Letter, size int) bool {
-		if l.ID() != page.After && page.matches(l) {
-			*letters, room = append(*letters, *l), room-size
-		}
-		return room > 0 && strings.HasPrefix(l.ID(), page.IDPrefix)
-	})
-}
-
-// Purge removes dead letters, and counts them.
-func (s *Service) Purge(f Filter, removed *int) (err error) {
-	*removed, err = s.Engine.Purge(context.Background(), f.matches)
-	return err
 }
 
 // Resynced says which inputs will copy.

@@ -133,6 +133,9 @@ type Link struct {
 	shared           bool // several namespaces may meet in one container
 }
 
+// Splits reports whether a step on the way may make several records of one.
+func (link *Link) Splits() bool { return link.splits }
+
 // DryRun reports whether the input must store no position.
 func (in *Input) DryRun() bool {
 	for _, link := range in.Links {

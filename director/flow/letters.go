@@ -18,6 +18,8 @@ type letterbox struct {
 	*shared
 	noisy rate.Sometimes
 	room  signal
+	// replaying is held for a replay, so that each can tell its own failures.
+	replaying sync.Mutex
 
 	mu           sync.Mutex
 	byDocument   map[uint64][]filedLetter
@@ -26,8 +28,9 @@ type letterbox struct {
 }
 
 type filedLetter struct {
-	id   string
-	size settings.Size
+	id, target string
+	size       settings.Size
+	made       time.Time
 	// fresh letters are of this run, and are counted.
 	fresh bool
 }
@@ -43,7 +46,7 @@ func openLetterbox(ctx context.Context, s *shared) (*letterbox, error) {
 func (box *letterbox) file(l *state.Letter, size int, fresh bool) {
 	box.unfile(l)
 	document := state.DocumentHash(l.Input, l.Namespace, l.Key)
-	box.byDocument[document] = append(box.byDocument[document], filedLetter{l.ID(), settings.Size(size), fresh})
+	box.byDocument[document] = append(box.byDocument[document], filedLetter{l.ID(), l.Target, settings.Size(size), l.Time, fresh})
 	box.count++
 	if box.bytes += settings.Size(size); fresh {
 		box.counts.deadLettered.Add(1)
@@ -139,4 +142,23 @@ func (box *letterbox) purge(ctx context.Context, matches func(*state.Letter) boo
 		return 0, err
 	}
 	return len(changes), box.store.Apply(ctx, changes)
+}
+
+// discharge removes the letters whose records have been sent again since some time, unless they have been made anew.
+// It counts those whose documents have failed again.
+func (box *letterbox) discharge(ctx context.Context, letters []*state.Letter, since time.Time) (failed int, err error) {
+	box.mu.Lock()
+	defer box.mu.Unlock()
+	var changes state.Changes
+	for _, l := range letters {
+		filed, id := box.byDocument[state.DocumentHash(l.Input, l.Namespace, l.Key)], l.ID()
+		if slices.ContainsFunc(filed, func(f filedLetter) bool { return !f.made.Before(since) && (l.Target == "" || l.Target == f.target) }) {
+			failed++
+		}
+		if slices.ContainsFunc(filed, func(f filedLetter) bool { return f.id == id && f.made.Equal(l.Time) }) {
+			box.unfile(l)
+			changes.Remove(state.LetterKey(id))
+		}
+	}
+	return failed, box.store.Apply(ctx, changes)
 }

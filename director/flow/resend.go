@@ -19,6 +19,8 @@ import (
 type resend struct {
 	// documents need only their namespaces and keys.
 	documents []record.Record
+	// whole says that they are complete, and go as they are with no lookup. The caller answers for their age.
+	whole bool
 	// only names the targets to send to. Nil is all.
 	only []string
 	// changes are stored once the documents are delivered.
@@ -32,7 +34,7 @@ var errInterrupted = errors.New("the input was restarted meanwhile")
 // resend returns when the documents are delivered or have dead letters. After an error it may be called again, on
 // the source that runs then. It holds up the input for one lookup, so ask for at most a thousand at a time.
 func (s *source) resend(ctx context.Context, r resend) error {
-	if !s.input.Traits.LooksUp {
+	if !s.input.Traits.LooksUp && !r.whole {
 		return fmt.Errorf("input %s cannot read single documents again; run director resync", s.input.Name)
 	}
 	r.outcome = make(chan error, 1)
@@ -90,7 +92,13 @@ func (c *conveyor) serve(ctx context.Context, r *resend) {
 	last.changes, last.stored = r.changes, make(chan struct{})
 	c.ordering.Lock()
 	defer c.ordering.Unlock()
-	err := c.lookUp(ctx, r.documents, func(records []record.Record) error {
+	read := c.lookUp
+	if r.whole {
+		read = func(_ context.Context, records []record.Record, visit func([]record.Record) error) error {
+			return visit(records)
+		}
+	}
+	err := read(ctx, r.documents, func(records []record.Record) error {
 		b := newBatch(ctx, c.input.Name)
 		b.records, b.repeated, b.requested, b.only = records, true, r.only != nil, r.only
 		return c.route(ctx, b)

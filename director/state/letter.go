@@ -32,6 +32,9 @@ type Letter struct {
 	Format    record.Format `json:"format"`
 	Body      []byte        `json:"body,omitempty"`
 	Meta      []byte        `json:"meta,omitempty"`
+	Extra     *record.Extra `json:"extra,omitempty"`
+	// Address is set if the record is processed.
+	Address record.Address `json:"address,omitzero"`
 }
 
 // NewLetter returns the letter of a record.
@@ -39,12 +42,16 @@ func NewLetter(input, target, reason string, r *record.Record) Letter {
 	return Letter{
 		Time: time.Now().UTC(), Input: input, Target: target, Reason: reason,
 		Op: r.Op, Namespace: r.Namespace, Key: r.Key, Version: r.Version, Changed: r.Time, Format: r.Format, Body: r.Body, Meta: r.Meta,
+		Extra: r.Extra, Address: r.Address,
 	}
 }
 
 // Record returns the record as it was read.
 func (l *Letter) Record() record.Record {
-	return record.Record{Op: l.Op, Namespace: l.Namespace, Key: l.Key, Version: l.Version, Time: l.Changed, Format: l.Format, Body: l.Body, Meta: l.Meta}
+	return record.Record{
+		Op: l.Op, Namespace: l.Namespace, Key: l.Key, Version: l.Version, Time: l.Changed, Format: l.Format, Body: l.Body, Meta: l.Meta,
+		Extra: l.Extra, Address: l.Address,
+	}
 }
 
 // DocumentHash identifies a source document.

@@ -80,7 +80,7 @@ func TestDeadLettersAreKeptAndAtTheirLimitTheInputWaits(t *testing.T) {
 	d.AwaitTrouble("dead_letter_limit")
 	e2e.Contains(t, p.Once(1).Stderr, "another director is using it")
 	same(t, p.Letters()[0].ID, first.ID)
-	e2e.Contains(t, p.Run(0, "dead-letters", "purge", "--id", first.ID).Stdout, "removed 1 dead letter")
+	e2e.Contains(t, p.Run(0, "dead-letters", "purge", "--yes", "--id", first.ID).Stdout, "removed 1 dead letter")
 	d.AwaitLog("b.jsonl")
 	d.Stop()
 	if letters := p.Letters(); len(letters) != 1 || !strings.Contains(letters[0].Reason, "b.jsonl") {

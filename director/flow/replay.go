@@ -1,0 +1,205 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/datastream-director/datastream/director/state"
+	"github.com/datastream-director/datastream/plugins/record"
+)
+
+// Replayed counts what came of some dead letters.
+type Replayed struct {
+	// Delivered letters are gone: their records are written, queued or filtered out.
+	Delivered int `json:"delivered"`
+	// Failed letters are back, with today's reasons.
+	Failed int `json:"failed"`
+	// Skipped letters are as they were. Why holds each reason for that once.
+	Skipped int      `json:"skipped"`
+	Why     []string `json:"why,omitempty"`
+}
+
+func (r *Replayed) skip(letters int, why string) {
+	if r.Skipped += letters; !slices.Contains(r.Why, why) {
+		r.Why = append(r.Why, why)
+	}
+}
+
+// Replay delivers the dead letters that match. With overwrite it also sends the events that could replace later ones.
+func (e *Engine) Replay(ctx context.Context, matches func(*state.Letter) bool, overwrite bool) (result Replayed, err error) {
+	const pageLetters, pageBytes = 1000, 16 << 20
+	if e.letters.full() { // one that failed again would wait for room, and so may its input already
+		return result, errors.New("the dead letters have reached dead_letter_limit, so nothing can be delivered; raise it for the replay, or purge some")
+	}
+	e.letters.replaying.Lock()
+	defer e.letters.replaying.Unlock()
+	r := replay{Engine: e, overwrite: overwrite, began: time.Now(), result: &result}
+	for after := ""; ; {
+		var page []*state.Letter
+		room := pageBytes
+		err := state.Letters(ctx, e.store, after, func(l *state.Letter, size int) bool {
+			if l.ID() != after && l.Time.Before(r.began) && matches(l) {
+				page, room = append(page, l), room-size
+			}
+			return len(page) < pageLetters && room > 0
+		})
+		if err != nil || page == nil {
+			return result, err
+		}
+		after = page[len(page)-1].ID()
+		if err := r.replayPage(ctx, page); err != nil {
+			return result, err
+		}
+	}
+}
+
+// replay is one call of Replay.
+type replay struct {
+	*Engine
+	overwrite bool
+	began     time.Time
+	result    *Replayed
+}
+
+// means is how a letter's record gets to a target.
+type means uint8
+
+const (
+	// readAgain sends the document as the source has it now, so it cannot be older than what the target holds.
+	readAgain means = iota
+	// routeAgain sends the letter's own record through today's pipelines.
+	routeAgain
+	// writeAgain is for a record that was queued, of which only the pipelines' result is left.
+	writeAgain
+)
+
+// errand is what letters share that can be replayed together.
+type errand struct {
+	input, target, namespace string
+	processed, logged        bool
+}
+
+func (r replay) replayPage(ctx context.Context, page []*state.Letter) error {
+	errands := map[errand][]*state.Letter{}
+	for _, l := range page {
+		key := errand{l.Input, l.Target, l.Namespace, l.Processed, l.Logged}
+		errands[key] = append(errands[key], l)
+	}
+	for key, letters := range errands {
+		if err := r.run(ctx, key, letters); err != nil {
+			return fmt.Errorf("replay to input %s: %w", key.input, err)
+		}
+	}
+	return nil
+}
+
+func (r replay) run(ctx context.Context, key errand, letters []*state.Letter) error {
+	s := r.running.Load().sources[key.input]
+	links, why := linksFor(s, key)
+	if why != "" {
+		r.result.skip(len(letters), why)
+		return nil
+	}
+	letters = slices.DeleteFunc(letters, func(letter *state.Letter) bool {
+		return slices.ContainsFunc(links, func(l *link) bool {
+			_, why := r.meansFor(s, l, letter)
+			if why != "" {
+				r.result.skip(1, why)
+			}
+			return why != ""
+		})
+	})
+	for _, l := range links {
+		records := map[means][]record.Record{}
+		for _, letter := range letters {
+			by, _ := r.meansFor(s, l, letter)
+			records[by] = append(records[by], letter.Record())
+		}
+		for by := range records {
+			if err := s.redeliver(ctx, l, by, records[by]); err != nil {
+				return err
+			}
+		}
+	}
+	failed, err := r.letters.discharge(ctx, letters, r.began)
+	r.result.Delivered, r.result.Failed = r.result.Delivered+len(letters)-failed, r.result.Failed+failed
+	return err
+}
+
+// linksFor returns the links that an errand's letters are for, or else why there are none.
+func linksFor(s *source, key errand) (links []*link, why string) {
+	if s == nil {
+		return nil, fmt.Sprintf("input %s does not run here; switch it on, or purge its letters", key.input)
+	}
+	p := s.plan.Load()
+	links = slices.DeleteFunc(slices.Clone(p.links), func(l *link) bool { return key.target != "" && l.Target.Name != key.target })
+	switch {
+	case len(links) == 0:
+		why = fmt.Sprintf("input %s no longer feeds target %s; restore the route, or purge these letters", key.input, key.target)
+	case p.input.DryRun():
+		why = fmt.Sprintf("input %s feeds a dry run; turn debug.dont_send_logs off", key.input)
+	case p.input.Traits.Changes && !p.input.Watches(key.namespace):
+		why = fmt.Sprintf("input %s no longer reads %s; add it back, or purge these letters", key.input, key.namespace)
+	case p.blocked():
+		why = fmt.Sprintf("a plugin that input %s feeds is failing; see director status", key.input)
+	}
+	return links, why
+}
+
+// partKey matches the key of a record into which another was split.
+var partKey = regexp.MustCompile(`:\d+$`)
+
+// meansFor returns how a letter can go along a link without replacing anything newer, or else why it cannot.
+func (r replay) meansFor(s *source, l *link, letter *state.Letter) (by means, why string) {
+	in, t := s.input.Traits, l.Target
+	if by = routeAgain; letter.Processed {
+		by = writeAgain
+	}
+	namesDocument := len(letter.Key) > 0 && (!letter.Processed || !l.Splits() || !partKey.MatchString(letter.Key.String()))
+	switch {
+	case t.Mirrors() && letter.Op == record.Drop:
+		why = "a drop cannot be replayed; run director verify --repair, and purge its letter"
+	case t.Mirrors() && in.Changes && in.LooksUp && namesDocument:
+		by = readAgain
+	case letter.Extra != nil && letter.Extra.Unreadable != "":
+		why = fmt.Sprintf("input %s could not read some records; mend them at the source, and purge their letters", letter.Input)
+	case !t.Mirrors():
+	case !in.Changes && !r.overwrite && !t.Address.Keyed():
+		why = fmt.Sprintf("in target %s a later event may have the same id; add --overwrite to replace it if so", t.Name)
+	case in.Changes && (!t.Traits.Versioned || l.Remembers && !letter.Processed):
+		why = fmt.Sprintf("target %s could not tell these records from newer ones; run director resync --target %[1]s", t.Name)
+	}
+	return by, why
+}
+
+func (s *source) redeliver(ctx context.Context, l *link, by means, records []record.Record) error {
+	if by != writeAgain {
+		return s.resend(ctx, resend{documents: records, whole: by == routeAgain, only: []string{l.Target.Name}})
+	}
+	var containers []string
+	for i := range records {
+		containers = append(containers, records[i].Container)
+	}
+	if err := l.Target.CheckContainers(containers); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() { // an outlet that is replaced delivers no more
+		select {
+		case <-l.outlet.writing.ended:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	ledger := newLedger(s.shared, inFlightBytes(l), nil)
+	if err := ledger.send(ctx, newProcessedBatch(ctx, s.input.Name, l, records)); err != nil {
+		return err
+	}
+	ledger.close()
+	return ledger.run(ctx)
+}
