@@ -30,7 +30,7 @@ func (p *Packer) Add(r *record.Record) {
 	b := &p.batch
 	if x := r.Extra; x != nil {
 		b.Extras = append(b.Extras, &Extra{
-			Index: uint32(len(b.Ops)), Before: x.Before, Changed: x.Changed, Unreadable: Text(x.Unreadable), Shadowed: x.Shadowed,
+			Index: uint32(len(b.Ops)), Before: x.Before, Changed: x.Changed, Unreadable: Text(x.Unreadable), Shadowed: x.Shadowed, Overrides: x.Overrides,
 		})
 	}
 	b.Ops = append(b.Ops, byte(r.Op))

@@ -551,6 +551,7 @@ type TargetTraits struct {
 	Servers []string `protobuf:"bytes,15,rep,name=servers,proto3" json:"servers,omitempty"`
 	// A Write that takes longer counts as hung, and the process is replaced. 0 is one minute.
 	WriteLimitSeconds uint32 `protobuf:"varint,16,opt,name=write_limit_seconds,json=writeLimitSeconds,proto3" json:"write_limit_seconds,omitempty"`
+	Compares          bool   `protobuf:"varint,20,opt,name=compares,proto3" json:"compares,omitempty"` // set by the SDK
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -695,6 +696,13 @@ func (x *TargetTraits) GetWriteLimitSeconds() uint32 {
 		return x.WriteLimitSeconds
 	}
 	return 0
+}
+
+func (x *TargetTraits) GetCompares() bool {
+	if x != nil {
+		return x.Compares
+	}
+	return false
 }
 
 type Template struct {
@@ -1038,6 +1046,12 @@ type Start struct {
 	CopyForced bool `protobuf:"varint,6,opt,name=copy_forced,json=copyForced,proto3" json:"copy_forced,omitempty"`
 	// Something reads $changed.
 	WantsChanged bool `protobuf:"varint,5,opt,name=wants_changed,json=wantsChanged,proto3" json:"wants_changed,omitempty"`
+	// The read is director's own look at the source, in a second process beside the one that delivers. It is once and
+	// a dry run, and must neither disturb the other nor leave a trace.
+	Aside bool `protobuf:"varint,20,opt,name=aside,proto3" json:"aside,omitempty"`
+	// An aside read whose positions are not the stored ones. With none it sends every document, whatever the settings
+	// say of copies, of where to start, or of a group of directors. With those that it has sent, it goes on from there.
+	Snapshot bool `protobuf:"varint,21,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	// Send only this shard's records, and every drop. Unset, the input is read whole.
 	Shard         *Shard `protobuf:"bytes,80,opt,name=shard,proto3" json:"shard,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1116,6 +1130,20 @@ func (x *Start) GetWantsChanged() bool {
 	return false
 }
 
+func (x *Start) GetAside() bool {
+	if x != nil {
+		return x.Aside
+	}
+	return false
+}
+
+func (x *Start) GetSnapshot() bool {
+	if x != nil {
+		return x.Snapshot
+	}
+	return false
+}
+
 func (x *Start) GetShard() *Shard {
 	if x != nil {
 		return x.Shard
@@ -1171,8 +1199,13 @@ type ReadResponse struct {
 	// The batch copies documents that were delivered before.
 	Repeated bool `protobuf:"varint,5,opt,name=repeated,proto3" json:"repeated,omitempty"`
 	// No copy of this round is left after this batch.
-	RoundDone     bool              `protobuf:"varint,6,opt,name=round_done,json=roundDone,proto3" json:"round_done,omitempty"`
-	Progress      *Progress         `protobuf:"bytes,7,opt,name=progress,proto3" json:"progress,omitempty"`
+	RoundDone bool      `protobuf:"varint,6,opt,name=round_done,json=roundDone,proto3" json:"round_done,omitempty"`
+	Progress  *Progress `protobuf:"bytes,7,opt,name=progress,proto3" json:"progress,omitempty"`
+	// In the first batch of a read: it begins a copy, and does not merely go on with one. After round_done, director
+	// removes from the targets what the source no longer holds.
+	CopyBegins bool `protobuf:"varint,20,opt,name=copy_begins,json=copyBegins,proto3" json:"copy_begins,omitempty"`
+	// In the first batch of a read: what tells this source from any other, such as a replica set's id, if anything does.
+	Source        string            `protobuf:"bytes,21,opt,name=source,proto3" json:"source,omitempty"`
 	Counts        map[string]uint64 `protobuf:"bytes,30,rep,name=counts,proto3" json:"counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // as in WriteResponse
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1255,6 +1288,20 @@ func (x *ReadResponse) GetProgress() *Progress {
 		return x.Progress
 	}
 	return nil
+}
+
+func (x *ReadResponse) GetCopyBegins() bool {
+	if x != nil {
+		return x.CopyBegins
+	}
+	return false
+}
+
+func (x *ReadResponse) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
 }
 
 func (x *ReadResponse) GetCounts() map[string]uint64 {
@@ -1956,6 +2003,7 @@ type Extra struct {
 	Changed       []string               `protobuf:"bytes,3,rep,name=changed,proto3" json:"changed,omitempty"`
 	Unreadable    string                 `protobuf:"bytes,4,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
 	Shadowed      bool                   `protobuf:"varint,5,opt,name=shadowed,proto3" json:"shadowed,omitempty"`
+	Overrides     bool                   `protobuf:"varint,20,opt,name=overrides,proto3" json:"overrides,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2021,6 +2069,13 @@ func (x *Extra) GetUnreadable() string {
 func (x *Extra) GetShadowed() bool {
 	if x != nil {
 		return x.Shadowed
+	}
+	return false
+}
+
+func (x *Extra) GetOverrides() bool {
+	if x != nil {
+		return x.Overrides
 	}
 	return false
 }
@@ -2290,6 +2345,120 @@ func (x *ScanResponse) GetBatch() *Batch {
 	return nil
 }
 
+type CompareResponse struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Differences []*Difference          `protobuf:"bytes,1,rep,name=differences,proto3" json:"differences,omitempty"`
+	// What could not be compared, and why.
+	Caveats       []string `protobuf:"bytes,2,rep,name=caveats,proto3" json:"caveats,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompareResponse) Reset() {
+	*x = CompareResponse{}
+	mi := &file_plugin_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompareResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompareResponse) ProtoMessage() {}
+
+func (x *CompareResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompareResponse.ProtoReflect.Descriptor instead.
+func (*CompareResponse) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *CompareResponse) GetDifferences() []*Difference {
+	if x != nil {
+		return x.Differences
+	}
+	return nil
+}
+
+func (x *CompareResponse) GetCaveats() []string {
+	if x != nil {
+		return x.Caveats
+	}
+	return nil
+}
+
+// Difference is a document that is missing or not as its record says, or that a delete would find.
+type Difference struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Index         uint32                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Missing       bool                   `protobuf:"varint,2,opt,name=missing,proto3" json:"missing,omitempty"`
+	Fields        []string               `protobuf:"bytes,3,rep,name=fields,proto3" json:"fields,omitempty"` // dotted paths, which end at arrays
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Difference) Reset() {
+	*x = Difference{}
+	mi := &file_plugin_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Difference) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Difference) ProtoMessage() {}
+
+func (x *Difference) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Difference.ProtoReflect.Descriptor instead.
+func (*Difference) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *Difference) GetIndex() uint32 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Difference) GetMissing() bool {
+	if x != nil {
+		return x.Missing
+	}
+	return false
+}
+
+func (x *Difference) GetFields() []string {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
 var File_plugin_proto protoreflect.FileDescriptor
 
 const file_plugin_proto_rawDesc = "" +
@@ -2324,7 +2493,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\awatches\x18\x06 \x01(\tR\awatches\x12\x1a\n" +
 	"\bexcludes\x18\a \x01(\tR\bexcludes\x12\x19\n" +
 	"\blooks_up\x18\b \x01(\bR\alooksUp\x12\x1c\n" +
-	"\tshardable\x18P \x01(\bR\tshardable\"\xbb\x05\n" +
+	"\tshardable\x18P \x01(\bR\tshardable\"\xd7\x05\n" +
 	"\fTargetTraits\x12<\n" +
 	"\x05keeps\x18\x01 \x01(\x0e2&.director.plugin.v1.TargetTraits.KeepsR\x05keeps\x126\n" +
 	"\tcontainer\x18\x02 \x03(\v2\x18.director.plugin.v1.NameR\tcontainer\x12,\n" +
@@ -2346,7 +2515,8 @@ const file_plugin_proto_rawDesc = "" +
 	"sequential\x18\x0e \x01(\bR\n" +
 	"sequential\x12\x18\n" +
 	"\aservers\x18\x0f \x03(\tR\aservers\x12.\n" +
-	"\x13write_limit_seconds\x18\x10 \x01(\rR\x11writeLimitSeconds\"C\n" +
+	"\x13write_limit_seconds\x18\x10 \x01(\rR\x11writeLimitSeconds\x12\x1a\n" +
+	"\bcompares\x18\x14 \x01(\bR\bcompares\"C\n" +
 	"\x05Keeps\x12\r\n" +
 	"\tKEEPS_LOG\x10\x00\x12\x10\n" +
 	"\fKEEPS_LATEST\x10\x01\x12\x19\n" +
@@ -2380,7 +2550,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05start\x18\x01 \x01(\v2\x19.director.plugin.v1.StartH\x00R\x05start\x12\x1e\n" +
 	"\tcommitted\x18\x02 \x01(\x04H\x00R\tcommitted\x12.\n" +
 	"\x04stop\x18\x03 \x01(\v2\x18.director.plugin.v1.StopH\x00R\x04stopB\t\n" +
-	"\arequest\"\xe0\x02\n" +
+	"\arequest\"\x92\x03\n" +
 	"\x05Start\x12F\n" +
 	"\tpositions\x18\x01 \x03(\v2(.director.plugin.v1.Start.PositionsEntryR\tpositions\x12\x12\n" +
 	"\x04once\x18\x02 \x01(\bR\x04once\x12\x1d\n" +
@@ -2389,12 +2559,14 @@ const file_plugin_proto_rawDesc = "" +
 	"\x0fcopy_namespaces\x18\x04 \x03(\tR\x0ecopyNamespaces\x12\x1f\n" +
 	"\vcopy_forced\x18\x06 \x01(\bR\n" +
 	"copyForced\x12#\n" +
-	"\rwants_changed\x18\x05 \x01(\bR\fwantsChanged\x12/\n" +
+	"\rwants_changed\x18\x05 \x01(\bR\fwantsChanged\x12\x14\n" +
+	"\x05aside\x18\x14 \x01(\bR\x05aside\x12\x1a\n" +
+	"\bsnapshot\x18\x15 \x01(\bR\bsnapshot\x12/\n" +
 	"\x05shard\x18P \x01(\v2\x19.director.plugin.v1.ShardR\x05shard\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x06\n" +
-	"\x04Stop\"\xf2\x03\n" +
+	"\x04Stop\"\xab\x04\n" +
 	"\fReadResponse\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12/\n" +
 	"\x05batch\x18\x02 \x01(\v2\x19.director.plugin.v1.BatchR\x05batch\x12M\n" +
@@ -2403,7 +2575,10 @@ const file_plugin_proto_rawDesc = "" +
 	"\brepeated\x18\x05 \x01(\bR\brepeated\x12\x1d\n" +
 	"\n" +
 	"round_done\x18\x06 \x01(\bR\troundDone\x128\n" +
-	"\bprogress\x18\a \x01(\v2\x1c.director.plugin.v1.ProgressR\bprogress\x12D\n" +
+	"\bprogress\x18\a \x01(\v2\x1c.director.plugin.v1.ProgressR\bprogress\x12\x1f\n" +
+	"\vcopy_begins\x18\x14 \x01(\bR\n" +
+	"copyBegins\x12\x16\n" +
+	"\x06source\x18\x15 \x01(\tR\x06source\x12D\n" +
 	"\x06counts\x18\x1e \x03(\v2,.director.plugin.v1.ReadResponse.CountsEntryR\x06counts\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -2464,7 +2639,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x04ends\x18\x02 \x03(\aR\x04ends\"5\n" +
 	"\x05Names\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x16\n" +
-	"\x06counts\x18\x02 \x03(\rR\x06counts\"\x8b\x01\n" +
+	"\x06counts\x18\x02 \x03(\rR\x06counts\"\xa9\x01\n" +
 	"\x05Extra\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x16\n" +
 	"\x06before\x18\x02 \x01(\fR\x06before\x12\x18\n" +
@@ -2472,7 +2647,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\n" +
 	"unreadable\x18\x04 \x01(\tR\n" +
 	"unreadable\x12\x1a\n" +
-	"\bshadowed\x18\x05 \x01(\bR\bshadowed\"\xca\x01\n" +
+	"\bshadowed\x18\x05 \x01(\bR\bshadowed\x12\x1c\n" +
+	"\toverrides\x18\x14 \x01(\bR\toverrides\"\xca\x01\n" +
 	"\rWriteResponse\x127\n" +
 	"\bfailures\x18\x01 \x03(\v2\x1b.director.plugin.v1.FailureR\bfailures\x12E\n" +
 	"\x06counts\x18\x02 \x03(\v2-.director.plugin.v1.WriteResponse.CountsEntryR\x06counts\x1a9\n" +
@@ -2493,7 +2669,15 @@ const file_plugin_proto_rawDesc = "" +
 	"\vScanRequest\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\"?\n" +
 	"\fScanResponse\x12/\n" +
-	"\x05batch\x18\x01 \x01(\v2\x19.director.plugin.v1.BatchR\x05batch2\x82\x02\n" +
+	"\x05batch\x18\x01 \x01(\v2\x19.director.plugin.v1.BatchR\x05batch\"m\n" +
+	"\x0fCompareResponse\x12@\n" +
+	"\vdifferences\x18\x01 \x03(\v2\x1e.director.plugin.v1.DifferenceR\vdifferences\x12\x18\n" +
+	"\acaveats\x18\x02 \x03(\tR\acaveats\"T\n" +
+	"\n" +
+	"Difference\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\rR\x05index\x12\x18\n" +
+	"\amissing\x18\x02 \x01(\bR\amissing\x12\x16\n" +
+	"\x06fields\x18\x03 \x03(\tR\x06fields2\x82\x02\n" +
 	"\x06Plugin\x12P\n" +
 	"\bDescribe\x12#.director.plugin.v1.DescribeRequest\x1a\x1f.director.plugin.v1.Description\x12X\n" +
 	"\tConfigure\x12$.director.plugin.v1.ConfigureRequest\x1a%.director.plugin.v1.ConfigureResponse\x12L\n" +
@@ -2502,10 +2686,11 @@ const file_plugin_proto_rawDesc = "" +
 	"\x04Read\x12\x1f.director.plugin.v1.ReadRequest\x1a .director.plugin.v1.ReadResponse(\x010\x01\x12Q\n" +
 	"\x06Lookup\x12!.director.plugin.v1.LookupRequest\x1a\".director.plugin.v1.LookupResponse0\x01\x12R\n" +
 	"\aReshard\x12\".director.plugin.v1.ReshardRequest\x1a#.director.plugin.v1.ReshardResponse\x12L\n" +
-	"\x05Holds\x12 .director.plugin.v1.HoldsRequest\x1a!.director.plugin.v1.HoldsResponse2\x9c\x01\n" +
+	"\x05Holds\x12 .director.plugin.v1.HoldsRequest\x1a!.director.plugin.v1.HoldsResponse2\xe7\x01\n" +
 	"\x06Target\x12E\n" +
 	"\x05Write\x12\x19.director.plugin.v1.Batch\x1a!.director.plugin.v1.WriteResponse\x12K\n" +
-	"\x04Scan\x12\x1f.director.plugin.v1.ScanRequest\x1a .director.plugin.v1.ScanResponse0\x012V\n" +
+	"\x04Scan\x12\x1f.director.plugin.v1.ScanRequest\x1a .director.plugin.v1.ScanResponse0\x01\x12I\n" +
+	"\aCompare\x12\x19.director.plugin.v1.Batch\x1a#.director.plugin.v1.CompareResponse2V\n" +
 	"\tProcessor\x12I\n" +
 	"\aProcess\x12\x19.director.plugin.v1.Batch\x1a#.director.plugin.v1.ProcessResponseB<Z:github.com/datastream-director/datastream/plugins/proto;pbb\x06proto3"
 
@@ -2522,7 +2707,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_plugin_proto_goTypes = []any{
 	(TargetTraits_Keeps)(0),   // 0: director.plugin.v1.TargetTraits.Keeps
 	(Name_OnMissing)(0),       // 1: director.plugin.v1.Name.OnMissing
@@ -2559,14 +2744,16 @@ var file_plugin_proto_goTypes = []any{
 	(*Failure)(nil),           // 32: director.plugin.v1.Failure
 	(*ScanRequest)(nil),       // 33: director.plugin.v1.ScanRequest
 	(*ScanResponse)(nil),      // 34: director.plugin.v1.ScanResponse
-	nil,                       // 35: director.plugin.v1.CheckResponse.CountsEntry
-	nil,                       // 36: director.plugin.v1.Start.PositionsEntry
-	nil,                       // 37: director.plugin.v1.ReadResponse.PositionsEntry
-	nil,                       // 38: director.plugin.v1.ReadResponse.CountsEntry
-	nil,                       // 39: director.plugin.v1.LookupRequest.PositionsEntry
-	nil,                       // 40: director.plugin.v1.Positions.PositionsEntry
-	nil,                       // 41: director.plugin.v1.WriteResponse.CountsEntry
-	nil,                       // 42: director.plugin.v1.ProcessResponse.CountsEntry
+	(*CompareResponse)(nil),   // 35: director.plugin.v1.CompareResponse
+	(*Difference)(nil),        // 36: director.plugin.v1.Difference
+	nil,                       // 37: director.plugin.v1.CheckResponse.CountsEntry
+	nil,                       // 38: director.plugin.v1.Start.PositionsEntry
+	nil,                       // 39: director.plugin.v1.ReadResponse.PositionsEntry
+	nil,                       // 40: director.plugin.v1.ReadResponse.CountsEntry
+	nil,                       // 41: director.plugin.v1.LookupRequest.PositionsEntry
+	nil,                       // 42: director.plugin.v1.Positions.PositionsEntry
+	nil,                       // 43: director.plugin.v1.WriteResponse.CountsEntry
+	nil,                       // 44: director.plugin.v1.ProcessResponse.CountsEntry
 }
 var file_plugin_proto_depIdxs = []int32{
 	6,  // 0: director.plugin.v1.ConfigureResponse.problems:type_name -> director.plugin.v1.Problem
@@ -2578,19 +2765,19 @@ var file_plugin_proto_depIdxs = []int32{
 	9,  // 6: director.plugin.v1.TargetTraits.routing:type_name -> director.plugin.v1.Template
 	9,  // 7: director.plugin.v1.Name.template:type_name -> director.plugin.v1.Template
 	1,  // 8: director.plugin.v1.Name.on_missing:type_name -> director.plugin.v1.Name.OnMissing
-	35, // 9: director.plugin.v1.CheckResponse.counts:type_name -> director.plugin.v1.CheckResponse.CountsEntry
+	37, // 9: director.plugin.v1.CheckResponse.counts:type_name -> director.plugin.v1.CheckResponse.CountsEntry
 	14, // 10: director.plugin.v1.ReadRequest.start:type_name -> director.plugin.v1.Start
 	15, // 11: director.plugin.v1.ReadRequest.stop:type_name -> director.plugin.v1.Stop
-	36, // 12: director.plugin.v1.Start.positions:type_name -> director.plugin.v1.Start.PositionsEntry
+	38, // 12: director.plugin.v1.Start.positions:type_name -> director.plugin.v1.Start.PositionsEntry
 	19, // 13: director.plugin.v1.Start.shard:type_name -> director.plugin.v1.Shard
 	26, // 14: director.plugin.v1.ReadResponse.batch:type_name -> director.plugin.v1.Batch
-	37, // 15: director.plugin.v1.ReadResponse.positions:type_name -> director.plugin.v1.ReadResponse.PositionsEntry
+	39, // 15: director.plugin.v1.ReadResponse.positions:type_name -> director.plugin.v1.ReadResponse.PositionsEntry
 	25, // 16: director.plugin.v1.ReadResponse.progress:type_name -> director.plugin.v1.Progress
-	38, // 17: director.plugin.v1.ReadResponse.counts:type_name -> director.plugin.v1.ReadResponse.CountsEntry
+	40, // 17: director.plugin.v1.ReadResponse.counts:type_name -> director.plugin.v1.ReadResponse.CountsEntry
 	26, // 18: director.plugin.v1.LookupRequest.batch:type_name -> director.plugin.v1.Batch
-	39, // 19: director.plugin.v1.LookupRequest.positions:type_name -> director.plugin.v1.LookupRequest.PositionsEntry
+	41, // 19: director.plugin.v1.LookupRequest.positions:type_name -> director.plugin.v1.LookupRequest.PositionsEntry
 	26, // 20: director.plugin.v1.LookupResponse.batch:type_name -> director.plugin.v1.Batch
-	40, // 21: director.plugin.v1.Positions.positions:type_name -> director.plugin.v1.Positions.PositionsEntry
+	42, // 21: director.plugin.v1.Positions.positions:type_name -> director.plugin.v1.Positions.PositionsEntry
 	20, // 22: director.plugin.v1.ReshardRequest.shards:type_name -> director.plugin.v1.Positions
 	20, // 23: director.plugin.v1.ReshardResponse.shards:type_name -> director.plugin.v1.Positions
 	26, // 24: director.plugin.v1.HoldsRequest.batch:type_name -> director.plugin.v1.Batch
@@ -2604,36 +2791,39 @@ var file_plugin_proto_depIdxs = []int32{
 	27, // 32: director.plugin.v1.Batch.ids:type_name -> director.plugin.v1.Column
 	27, // 33: director.plugin.v1.Batch.routings:type_name -> director.plugin.v1.Column
 	32, // 34: director.plugin.v1.WriteResponse.failures:type_name -> director.plugin.v1.Failure
-	41, // 35: director.plugin.v1.WriteResponse.counts:type_name -> director.plugin.v1.WriteResponse.CountsEntry
+	43, // 35: director.plugin.v1.WriteResponse.counts:type_name -> director.plugin.v1.WriteResponse.CountsEntry
 	26, // 36: director.plugin.v1.ProcessResponse.batch:type_name -> director.plugin.v1.Batch
 	32, // 37: director.plugin.v1.ProcessResponse.failures:type_name -> director.plugin.v1.Failure
-	42, // 38: director.plugin.v1.ProcessResponse.counts:type_name -> director.plugin.v1.ProcessResponse.CountsEntry
+	44, // 38: director.plugin.v1.ProcessResponse.counts:type_name -> director.plugin.v1.ProcessResponse.CountsEntry
 	26, // 39: director.plugin.v1.ScanResponse.batch:type_name -> director.plugin.v1.Batch
-	2,  // 40: director.plugin.v1.Plugin.Describe:input_type -> director.plugin.v1.DescribeRequest
-	4,  // 41: director.plugin.v1.Plugin.Configure:input_type -> director.plugin.v1.ConfigureRequest
-	11, // 42: director.plugin.v1.Plugin.Check:input_type -> director.plugin.v1.CheckRequest
-	13, // 43: director.plugin.v1.Input.Read:input_type -> director.plugin.v1.ReadRequest
-	17, // 44: director.plugin.v1.Input.Lookup:input_type -> director.plugin.v1.LookupRequest
-	21, // 45: director.plugin.v1.Input.Reshard:input_type -> director.plugin.v1.ReshardRequest
-	23, // 46: director.plugin.v1.Input.Holds:input_type -> director.plugin.v1.HoldsRequest
-	26, // 47: director.plugin.v1.Target.Write:input_type -> director.plugin.v1.Batch
-	33, // 48: director.plugin.v1.Target.Scan:input_type -> director.plugin.v1.ScanRequest
-	26, // 49: director.plugin.v1.Processor.Process:input_type -> director.plugin.v1.Batch
-	3,  // 50: director.plugin.v1.Plugin.Describe:output_type -> director.plugin.v1.Description
-	5,  // 51: director.plugin.v1.Plugin.Configure:output_type -> director.plugin.v1.ConfigureResponse
-	12, // 52: director.plugin.v1.Plugin.Check:output_type -> director.plugin.v1.CheckResponse
-	16, // 53: director.plugin.v1.Input.Read:output_type -> director.plugin.v1.ReadResponse
-	18, // 54: director.plugin.v1.Input.Lookup:output_type -> director.plugin.v1.LookupResponse
-	22, // 55: director.plugin.v1.Input.Reshard:output_type -> director.plugin.v1.ReshardResponse
-	24, // 56: director.plugin.v1.Input.Holds:output_type -> director.plugin.v1.HoldsResponse
-	30, // 57: director.plugin.v1.Target.Write:output_type -> director.plugin.v1.WriteResponse
-	34, // 58: director.plugin.v1.Target.Scan:output_type -> director.plugin.v1.ScanResponse
-	31, // 59: director.plugin.v1.Processor.Process:output_type -> director.plugin.v1.ProcessResponse
-	50, // [50:60] is the sub-list for method output_type
-	40, // [40:50] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	36, // 40: director.plugin.v1.CompareResponse.differences:type_name -> director.plugin.v1.Difference
+	2,  // 41: director.plugin.v1.Plugin.Describe:input_type -> director.plugin.v1.DescribeRequest
+	4,  // 42: director.plugin.v1.Plugin.Configure:input_type -> director.plugin.v1.ConfigureRequest
+	11, // 43: director.plugin.v1.Plugin.Check:input_type -> director.plugin.v1.CheckRequest
+	13, // 44: director.plugin.v1.Input.Read:input_type -> director.plugin.v1.ReadRequest
+	17, // 45: director.plugin.v1.Input.Lookup:input_type -> director.plugin.v1.LookupRequest
+	21, // 46: director.plugin.v1.Input.Reshard:input_type -> director.plugin.v1.ReshardRequest
+	23, // 47: director.plugin.v1.Input.Holds:input_type -> director.plugin.v1.HoldsRequest
+	26, // 48: director.plugin.v1.Target.Write:input_type -> director.plugin.v1.Batch
+	33, // 49: director.plugin.v1.Target.Scan:input_type -> director.plugin.v1.ScanRequest
+	26, // 50: director.plugin.v1.Target.Compare:input_type -> director.plugin.v1.Batch
+	26, // 51: director.plugin.v1.Processor.Process:input_type -> director.plugin.v1.Batch
+	3,  // 52: director.plugin.v1.Plugin.Describe:output_type -> director.plugin.v1.Description
+	5,  // 53: director.plugin.v1.Plugin.Configure:output_type -> director.plugin.v1.ConfigureResponse
+	12, // 54: director.plugin.v1.Plugin.Check:output_type -> director.plugin.v1.CheckResponse
+	16, // 55: director.plugin.v1.Input.Read:output_type -> director.plugin.v1.ReadResponse
+	18, // 56: director.plugin.v1.Input.Lookup:output_type -> director.plugin.v1.LookupResponse
+	22, // 57: director.plugin.v1.Input.Reshard:output_type -> director.plugin.v1.ReshardResponse
+	24, // 58: director.plugin.v1.Input.Holds:output_type -> director.plugin.v1.HoldsResponse
+	30, // 59: director.plugin.v1.Target.Write:output_type -> director.plugin.v1.WriteResponse
+	34, // 60: director.plugin.v1.Target.Scan:output_type -> director.plugin.v1.ScanResponse
+	35, // 61: director.plugin.v1.Target.Compare:output_type -> director.plugin.v1.CompareResponse
+	31, // 62: director.plugin.v1.Processor.Process:output_type -> director.plugin.v1.ProcessResponse
+	52, // [52:63] is the sub-list for method output_type
+	41, // [41:52] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }
@@ -2652,7 +2842,7 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   41,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   4,
 		},

@@ -437,8 +437,9 @@ var Input_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Target_Write_FullMethodName = "/director.plugin.v1.Target/Write"
-	Target_Scan_FullMethodName  = "/director.plugin.v1.Target/Scan"
+	Target_Write_FullMethodName   = "/director.plugin.v1.Target/Write"
+	Target_Scan_FullMethodName    = "/director.plugin.v1.Target/Scan"
+	Target_Compare_FullMethodName = "/director.plugin.v1.Target/Compare"
 )
 
 // TargetClient is the client API for Target service.
@@ -449,6 +450,9 @@ type TargetClient interface {
 	Write(ctx context.Context, in *Batch, opts ...grpc.CallOption) (*WriteResponse, error)
 	// Scan lists the documents in a container. A missing container is an empty one.
 	Scan(ctx context.Context, in *ScanRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ScanResponse], error)
+	// Compare tells which records a Write would still have to carry out, and changes nothing. It sees every Write that
+	// has returned. Calls may be concurrent.
+	Compare(ctx context.Context, in *Batch, opts ...grpc.CallOption) (*CompareResponse, error)
 }
 
 type targetClient struct {
@@ -488,6 +492,16 @@ func (c *targetClient) Scan(ctx context.Context, in *ScanRequest, opts ...grpc.C
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Target_ScanClient = grpc.ServerStreamingClient[ScanResponse]
 
+func (c *targetClient) Compare(ctx context.Context, in *Batch, opts ...grpc.CallOption) (*CompareResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CompareResponse)
+	err := c.cc.Invoke(ctx, Target_Compare_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // TargetServer is the server API for Target service.
 // All implementations must embed UnimplementedTargetServer
 // for forward compatibility.
@@ -496,6 +510,9 @@ type TargetServer interface {
 	Write(context.Context, *Batch) (*WriteResponse, error)
 	// Scan lists the documents in a container. A missing container is an empty one.
 	Scan(*ScanRequest, grpc.ServerStreamingServer[ScanResponse]) error
+	// Compare tells which records a Write would still have to carry out, and changes nothing. It sees every Write that
+	// has returned. Calls may be concurrent.
+	Compare(context.Context, *Batch) (*CompareResponse, error)
 	mustEmbedUnimplementedTargetServer()
 }
 
@@ -511,6 +528,9 @@ func (UnimplementedTargetServer) Write(context.Context, *Batch) (*WriteResponse,
 }
 func (UnimplementedTargetServer) Scan(*ScanRequest, grpc.ServerStreamingServer[ScanResponse]) error {
 	return status.Error(codes.Unimplemented, "method Scan not implemented")
+}
+func (UnimplementedTargetServer) Compare(context.Context, *Batch) (*CompareResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Compare not implemented")
 }
 func (UnimplementedTargetServer) mustEmbedUnimplementedTargetServer() {}
 func (UnimplementedTargetServer) testEmbeddedByValue()                {}
@@ -562,6 +582,24 @@ func _Target_Scan_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Target_ScanServer = grpc.ServerStreamingServer[ScanResponse]
 
+func _Target_Compare_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Batch)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TargetServer).Compare(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Target_Compare_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TargetServer).Compare(ctx, req.(*Batch))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Target_ServiceDesc is the grpc.ServiceDesc for Target service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -572,6 +610,10 @@ var Target_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Write",
 			Handler:    _Target_Write_Handler,
+		},
+		{
+			MethodName: "Compare",
+			Handler:    _Target_Compare_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -34,7 +34,7 @@ func (b *Batch) Unpack(buffer []record.Record) ([]record.Record, error) {
 		if int(x.Index) >= n {
 			return nil, errors.New("malformed batch: an extra belongs to no record")
 		}
-		records[x.Index].Extra = &record.Extra{Before: x.Before, Changed: x.Changed, Unreadable: x.Unreadable, Shadowed: x.Shadowed}
+		records[x.Index].Extra = &record.Extra{Before: x.Before, Changed: x.Changed, Unreadable: x.Unreadable, Shadowed: x.Shadowed, Overrides: x.Overrides}
 	}
 	return records, nil
 }

@@ -89,6 +89,8 @@ type Extra struct {
 	Unreadable string
 	// Shadowed says that another key of the namespace has the same text, as 7 and "7" have, and came first.
 	Shadowed bool
+	// Overrides marks a repair, which a target must carry out even if it holds a higher version.
+	Overrides bool
 }
 
 // Address is the place of a record in a target.
@@ -109,6 +111,9 @@ func (r *Record) Collection() string {
 	_, collection, _ := strings.Cut(r.Namespace, ".")
 	return collection
 }
+
+// Overrides reports whether the record is a repair, as Extra.Overrides describes.
+func (r *Record) Overrides() bool { return r.Extra != nil && r.Extra.Overrides }
 
 // Size estimates the memory that the record holds, for limits in bytes.
 func (r *Record) Size() int {

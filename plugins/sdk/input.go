@@ -54,6 +54,10 @@ type Batch struct {
 	Repeated bool
 	// RoundDone says that no copy of this round is left.
 	RoundDone bool
+	// CopyBegins says, in the first batch of a read, that it begins a copy and does not merely go on with one.
+	CopyBegins bool
+	// Source, in the first batch of a read, tells this source from any other. It may be empty.
+	Source string
 }
 
 type readingKey struct{}
@@ -131,6 +135,9 @@ func (r *reading) emit(b Batch) error {
 		}
 		r.seq++
 		message := &pb.ReadResponse{Seq: r.seq, Batch: r.packer.Batch(), Requested: b.Requested, Repeated: b.Repeated}
+		if r.seq == 1 {
+			message.CopyBegins, message.Source = b.CopyBegins, pb.Text(b.Source)
+		}
 		if len(rest) == 0 {
 			message.Positions, message.Progress, message.RoundDone = b.Positions, b.Progress, b.RoundDone
 			if message.Counts = r.env.takeCounts(); b.OnCommit != nil {
