@@ -85,10 +85,13 @@ func (f *file) problemAt(node *yaml.Node, format string, args ...any) Problem {
 	return f.problem(node.Line, node.Column, format, args...)
 }
 
-// parseFile returns the root of each document, free of aliases and merge keys.
-func parseFile(path string) (*file, []*yaml.Node, Problems) {
+// parseFile returns the root of each document, free of aliases and merge keys. It reads the file if data is nil.
+func parseFile(path string, data []byte) (*file, []*yaml.Node, Problems) {
 	f := &file{path: path}
-	data, err := readLimited(path)
+	var err error
+	if data == nil {
+		data, err = readLimited(path)
+	}
 	if err == nil {
 		f.dir, err = filepath.Abs(filepath.Dir(path))
 	}

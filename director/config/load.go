@@ -25,6 +25,8 @@ type Options struct {
 	BuiltIn host.Catalog
 	// NoSecrets passes over variables, secrets and files that are absent. The result must not be run.
 	NoSecrets bool
+	// Text, if set, stands for the file at the path, which need not be there.
+	Text []byte
 }
 
 type loader struct {
@@ -91,7 +93,10 @@ func read(path string, options Options) (l *loader, complete bool) {
 		options: options, config: &Config{merged: map[string][]json.RawMessage{}},
 		entries: map[string][]*entry{}, unstartable: map[string]bool{}, schema: settings.SchemaOf[sections](),
 	}
-	paths, err := Files(path)
+	paths, err := []string{path}, error(nil)
+	if options.Text == nil {
+		paths, err = Files(path)
+	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && len(paths) == 0:
 		l.problems = Problems{{File: path, Message: "there is no such file or folder; name your config, or write one with director init"}}
@@ -102,7 +107,7 @@ func read(path string, options Options) (l *loader, complete bool) {
 	}
 	complete = l.problems == nil
 	for _, path := range paths {
-		f, roots, problems := parseFile(path)
+		f, roots, problems := parseFile(path, options.Text)
 		l.problems, complete = append(l.problems, problems...), complete && (roots != nil || problems == nil)
 		for _, root := range roots {
 			l.gather(f, root)

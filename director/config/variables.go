@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	referenceStart = regexp.MustCompile(`\$(\$|secret|file)?\{`)
+	referenceStart = regexp.MustCompile(`\$\$?(secret|file)?\{`)
 	variableName   = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	// errAbsent marks a variable, secret or file that is not on this machine.
 	errAbsent = errors.New("")
@@ -27,8 +27,8 @@ func (l *loader) resolve(text string, in *file) (string, error) {
 		}
 		resolved.WriteString(text[:at[0]])
 		opening, rest := text[at[0]:at[1]], text[at[1]:]
-		if opening == "$${" {
-			resolved.WriteString("${")
+		if strings.HasPrefix(opening, "$$") {
+			resolved.WriteString(opening[1:])
 			text = rest
 			continue
 		}
@@ -43,6 +43,11 @@ func (l *loader) resolve(text string, in *file) (string, error) {
 		resolved.WriteString(value)
 		text = rest[end+1:]
 	}
+}
+
+// Escape returns the value that stands for just this text, whatever in it looks like a variable, secret or file.
+func Escape(text string) string {
+	return referenceStart.ReplaceAllStringFunc(text, func(opening string) string { return "$" + opening })
 }
 
 // closingBrace passes over pairs of braces, since a default may hold a template.

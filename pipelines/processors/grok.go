@@ -84,7 +84,7 @@ func (c *capture) write(it *item.Item, text string) error {
 
 // compile returns one expression for all patterns, whose groups are exactly the captures.
 func (s grokSettings) compile(b *builder) (*regexp.Regexp, []capture) {
-	g := &grokExpander{builder: b, definitions: stockPatterns(), reference: regexp.MustCompile(grokReference)}
+	g := &grokExpander{builder: b, definitions: GrokPatterns(), reference: regexp.MustCompile(grokReference)}
 	maps.Copy(g.definitions, s.PatternDefinitions)
 	var alternatives []string
 	for i, source := range s.Patterns {
@@ -192,7 +192,8 @@ func (g *grokExpander) open(field, kind string) string {
 	return "(?P<c>"
 }
 
-func stockPatterns() map[string]string {
+// GrokPatterns returns the definitions of the named patterns.
+func GrokPatterns() map[string]string {
 	all := map[string]string{}
 	for _, set := range []map[string]string{
 		patterns.Default, patterns.AWS, patterns.Bind9, patterns.Bro, patterns.Exim, patterns.Firewalls, patterns.HAProxy,

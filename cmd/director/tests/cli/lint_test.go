@@ -212,7 +212,7 @@ pipelines:
   name: p
   processors:
     - set: {field: a, value: "${TRICKY}"}
-    - set: {field: b, value: "$${KEPT} ${EMPTY:-{x}} $file{note.txt} $secret{token}"}
+    - set: {field: b, value: "$${KEPT} $$secret{a} $$file{b} ${EMPTY:-{x}} $file{note.txt} $secret{token}"}
 `)
 	p.Env = []string{"TRICKY=x\ny: [${HOME}", "EMPTY="}
 	e2e.Contains(t, p.Run(2, "lint").Stdout, "there is no file")
@@ -221,5 +221,5 @@ pipelines:
 	p.Write("secrets/token", "t0ken\n")
 	p.Write("in/a.jsonl", "{}\n")
 	p.Once(0)
-	same(t, p.Read("out.jsonl"), `{"a":"x\ny: [${HOME}","b":"${KEPT} {x} note t0ken"}`+"\n")
+	same(t, p.Read("out.jsonl"), `{"a":"x\ny: [${HOME}","b":"${KEPT} $secret{a} $file{b} {x} note t0ken"}`+"\n")
 }
