@@ -93,7 +93,7 @@ func (s *session) prepare(ctx context.Context) (start *pb.Start, err error) {
 		return nil, err
 	}
 	s.awaiting = s.served.Awaiting
-	start = &pb.Start{Once: s.once, WantsChanged: wantsChanged(in)}
+	start = &pb.Start{Once: s.once, WantsChanged: wantsChanged(in), SkipMeta: !wantsMeta(in)}
 	s.served.fill(start)
 	start.Positions, err = s.positions(ctx)
 	return start, err
@@ -108,6 +108,11 @@ func (s *source) positions(ctx context.Context) (map[string][]byte, error) {
 }
 
 func wantsChanged(in *config.Input) bool { return in.Reads()&pipelines.ReadsChanged != 0 }
+
+func wantsMeta(in *config.Input) bool {
+	return in.Reads()&pipelines.ReadsMeta != 0 || len(in.Processors) > 0 ||
+		slices.ContainsFunc(in.Links, func(l *config.Link) bool { return !l.Target.Traits.IgnoresMeta })
+}
 
 func (s *source) logEdit(target string) {
 	s.log.Info("a pipeline or a condition has changed, and applies to new changes; to apply it to old documents, run director resync --target "+target, "target", target)

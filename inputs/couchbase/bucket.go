@@ -15,8 +15,11 @@ import (
 	"github.com/couchbase/gocbcore/v10/memd"
 )
 
-// patience bounds each request.
-const patience = 5 * time.Second
+const (
+	// patience bounds each request.
+	patience       = 5 * time.Second
+	requestsAtOnce = 64
+)
 
 // bucket is the connections of one read. gocbcore keeps streams and ordinary requests on separate agents.
 type bucket struct {

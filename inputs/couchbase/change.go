@@ -30,9 +30,9 @@ func (r *reader) addChange(e *event) {
 			return
 		}
 	}
-	out := record.Record{Op: record.Update, Namespace: namespace, Version: vb.Base + int64(e.SeqNo), Time: int64(e.Cas / uint64(time.Millisecond))}
+	out := record.Record{Op: record.Update, Namespace: namespace, Version: vb.Base + int64(e.SeqNo), Time: e.time()}
 	if e.kind == mutated {
-		out.Body, out.Extra = r.bodyOf(e)
+		out.Body, out.Extra = r.bodyOf(e, &r.out)
 	}
 	// A snapshot from the very start has each key once, so nothing in it follows an earlier change.
 	first := vb.fromStart && e.snapStart == 0
@@ -51,10 +51,14 @@ func (r *reader) addChange(e *event) {
 	if vb.Repairing && out.Op != record.Delete {
 		vb.kept[e.CollectionID] = append(vb.kept[e.CollectionID], record.KeepHash(e.Key))
 	}
-	out.Key = r.out.keep(rawbson.AppendString(append(r.out.arena, byte(rawbson.String)), e.Key))
-	out.Meta = r.out.keep(appendMeta(r.out.arena, e))
+	if out.Key = r.out.keep(rawbson.AppendString(append(r.out.arena, byte(rawbson.String)), e.Key)); !r.start.SkipMeta {
+		out.Meta = r.out.keep(appendMeta(r.out.arena, e))
+	}
 	*to, r.version = append(*to, out), max(r.version, out.Version)
 }
+
+// time reads the CAS, which is a clock in nanoseconds.
+func (e *event) time() int64 { return int64(e.Cas / uint64(time.Millisecond)) }
 
 // isInternal knows the keys of Sync Gateway, of transactions and of connectors' checkpoints.
 func isInternal(key []byte) bool {
@@ -62,22 +66,22 @@ func isInternal(key []byte) bool {
 }
 
 // bodyOf returns a mutation's document. It returns neither that nor a fault for a value that is not one.
-func (r *reader) bodyOf(e *event) (body []byte, fault *record.Extra) {
+func (in *input) bodyOf(e *event, out *outbox) (body []byte, fault *record.Extra) {
 	value, datatype := e.Value, memd.DatatypeFlag(e.Datatype)
 	if datatype&memd.DatatypeFlagJSON == 0 {
 		return nil, nil
 	}
 	if datatype&memd.DatatypeFlagCompressed != 0 {
 		var err error
-		if value, err = r.out.decompress(value); err != nil {
+		if value, err = out.decompress(value); err != nil {
 			return e.Value, &record.Extra{Unreadable: fmt.Sprintf("the value cannot be decompressed (%v); write the document again", err)}
 		}
 	}
 	if value = bytes.TrimSpace(value); !bytes.HasPrefix(value, []byte("{")) {
-		if !r.WrapCounters || !isCounter(value) {
+		if !in.WrapCounters || !isCounter(value) {
 			return nil, nil
 		}
-		value = r.out.keep(fmt.Appendf(r.out.arena, `{"value":%s}`, value))
+		value = out.keep(fmt.Appendf(out.arena, `{"value":%s}`, value))
 	}
 	if !utf8.Valid(e.Key) {
 		return value, &record.Extra{Unreadable: "the key is not UTF-8; store the document under one that is"}

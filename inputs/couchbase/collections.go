@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -52,7 +53,12 @@ func (b *bucket) anyManifest(ctx context.Context) (manifest, error) {
 	return m, err
 }
 
-func (r *reader) namespaceOf(collection string) string { return r.Bucket + "." + collection }
+func (in *input) namespaceOf(collection string) string { return in.Bucket + "." + collection }
+
+func (in *input) reads(namespace string) bool {
+	collection, within := strings.CutPrefix(namespace, in.Bucket+".")
+	return within && in.selection.matches(collection)
+}
 
 // learnOf brings the manifest up to a collection's creation or drop, unless it is past that already.
 func (r *reader) learnOf(ctx context.Context, e *event) error {

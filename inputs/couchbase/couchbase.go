@@ -4,6 +4,7 @@ package couchbase
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 
 	"github.com/couchbase/gocbcore/v10"
@@ -22,11 +23,12 @@ type Settings struct {
 	Password       settings.Secret    `json:"password" doc:"The user's password."`
 	TLS            tlsconfig.Settings `json:"tls" doc:"How the servers are trusted, and the client's certificate."`
 
-	Collections  []string `json:"collections" doc:"What to read, as scope.collection, in which * and ? are wildcards. Unset, it is everything outside the scope _system."`
-	StartAt      string   `json:"start_at" default:"earliest" enum:"earliest,now" doc:"Where to start when no position is stored. earliest copies the documents that are there already."`
-	WrapCounters bool     `json:"wrap_counters" doc:"Sends a counter as a document with the one field value. Otherwise counters are left out."`
-	InternalKeys bool     `json:"internal_keys" doc:"Also sends the documents whose keys start with _sync:, _txn: or _connector:."`
-	Group        Group    `json:"group" doc:"Shares the bucket among several directors, each with a state of its own."`
+	Collections      []string      `json:"collections" doc:"What to read, as scope.collection, in which * and ? are wildcards. Unset, it is everything outside the scope _system."`
+	StartAt          string        `json:"start_at" default:"earliest" enum:"earliest,now" doc:"Where to start when no position is stored. earliest copies the documents that are there already."`
+	CheckpointBackup settings.Path `json:"checkpoint_backup" doc:"A file from the Elasticsearch connector's cbes-checkpoint-backup. While no position is stored, reading starts where the connector had come, in place of start_at."`
+	WrapCounters     bool          `json:"wrap_counters" doc:"Sends a counter as a document with the one field value. Otherwise counters are left out."`
+	InternalKeys     bool          `json:"internal_keys" doc:"Also sends the documents whose keys start with _sync:, _txn: or _connector:."`
+	Group            Group         `json:"group" doc:"Shares the bucket among several directors, each with a state of its own."`
 
 	Compression                bool              `json:"compression" default:"true" doc:"Takes documents compressed where the server holds them so, which spends CPU to save bandwidth."`
 	FlowControlBuffer          settings.Size     `json:"flow_control_buffer" default:"4MiB" doc:"How much each node may send ahead of what has been taken in."`
@@ -58,7 +60,10 @@ type input struct {
 	seeds     gocbcore.SeedConfig
 	security  gocbcore.SecurityConfig
 	selection selection
+	backup    *backup
 
+	// bases has each vbucket's latest checkpoint.Base, which may not be stored yet.
+	bases sync.Map
 	// health is set while a read is under way, to what hinders it or to nil.
 	health atomic.Pointer[error]
 }
@@ -76,6 +81,12 @@ func configure(s Settings, env *sdk.Env) (sdk.Input, settings.Problems) {
 	}
 	if s.FlowControlBuffer < leastBuffer || s.FlowControlBuffer > mostBuffer {
 		problems.Add("flow_control_buffer", "flow_control_buffer is %s; choose from 64KiB to 1GiB", s.FlowControlBuffer)
+	}
+	if s.CheckpointBackup != "" {
+		var err error
+		if in.backup, err = readBackup(string(s.CheckpointBackup)); err != nil {
+			problems.Add("checkpoint_backup", "%v; name the file that cbes-checkpoint-backup wrote, or remove the setting once director has taken over", err)
+		}
 	}
 	return in, problems
 }

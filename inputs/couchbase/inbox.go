@@ -51,7 +51,8 @@ type inbox struct {
 	closed  bool
 }
 
-const inboxBytes = 1 << 20
+// inboxBytes keeps a batch, once it is decompressed, in the processor's cache while it is packed and sent.
+const inboxBytes = 256 << 10
 
 func newInbox() *inbox {
 	in := &inbox{begun: make(chan struct{}, 1), full: make(chan struct{}, 1)}

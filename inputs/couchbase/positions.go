@@ -47,6 +47,14 @@ func (c *checkpoint) encode() []byte {
 	return data
 }
 
+// decode leaves the checkpoint as it is if none is stored.
+func (c *checkpoint) decode(key string, stored []byte) error {
+	if _, err := binary.Decode(stored, binary.BigEndian, c); err != nil && stored != nil {
+		return errForeign(key, err)
+	}
+	return nil
+}
+
 func errForeign(key string, err error) error {
 	return sdk.Fatalf("the stored position %q is not one of a couchbase input (%w); rename the input, or %s", key, err, startOver)
 }

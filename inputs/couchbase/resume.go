@@ -2,7 +2,6 @@ package couchbase
 
 import (
 	"context"
-	"encoding/binary"
 	"encoding/json"
 	"slices"
 
@@ -27,6 +26,11 @@ func (r *reader) resume(ctx context.Context) error {
 	}
 	if err := r.restoreVBuckets(); err != nil {
 		return err
+	}
+	if r.pristine && r.backup != nil {
+		if err := r.takeOver(); err != nil {
+			return err
+		}
 	}
 	current, err := r.bucket.manifest(ctx, r.watch.Manifest.UID)
 	if err != nil {
@@ -67,10 +71,8 @@ func (r *reader) restoreVBuckets() error {
 			continue
 		}
 		vb := &vbucket{id: uint16(id), key: key}
-		if stored != nil {
-			if _, err := binary.Decode(stored, binary.BigEndian, &vb.checkpoint); err != nil {
-				return errForeign(key, err)
-			}
+		if err := vb.decode(key, stored); err != nil {
+			return err
 		}
 		r.version = max(r.version, vb.Base+int64(max(vb.Seqno, vb.Sent)))
 		r.vbuckets = append(r.vbuckets, vb)
@@ -79,10 +81,9 @@ func (r *reader) restoreVBuckets() error {
 }
 
 func (r *reader) surveyAll(ctx context.Context) ([]survey, error) {
-	const atOnce = 64
 	surveys := make([]survey, len(r.vbuckets))
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(atOnce)
+	group.SetLimit(requestsAtOnce)
 	for i, vb := range r.vbuckets {
 		group.Go(func() (err error) {
 			if err = ctx.Err(); err == nil {

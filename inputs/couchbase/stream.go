@@ -162,6 +162,7 @@ func (r *reader) rebase(vbuckets ...*vbucket) int64 {
 	r.version = max(r.version+1, time.Now().UnixNano())
 	for _, vb := range vbuckets {
 		vb.Base = r.version
+		r.bases.Store(vb.id, vb.Base)
 		r.touch(vb)
 	}
 	return r.version

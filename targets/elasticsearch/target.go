@@ -72,10 +72,11 @@ func (t *target) Traits() *sdk.TargetTraits {
 		index.ForbiddenFirst += "."
 	}
 	traits := &sdk.TargetTraits{
-		Keeps:      t.keeps(),
-		Container:  []*sdk.Name{index},
-		Id:         &sdk.Template{Field: "id", Text: cmp.Or(t.ID, "{$key}")},
-		IdMaxBytes: maxIDBytes, IdIsDefault: t.ID == "" && t.Mode != modeHistory,
+		Keeps:       t.keeps(),
+		IgnoresMeta: true,
+		Container:   []*sdk.Name{index},
+		Id:          &sdk.Template{Field: "id", Text: cmp.Or(t.ID, "{$key}")},
+		IdMaxBytes:  maxIDBytes, IdIsDefault: t.ID == "" && t.Mode != modeHistory,
 		IgnoreDeletes: t.Deletes == ignore, IgnoreDrops: t.Drops == ignore,
 		Versioned: !t.isLog(), Servers: t.servers,
 		BatchSize: 5000, MaxBytes: defaultMaxBytes, Concurrency: 4,

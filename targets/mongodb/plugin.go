@@ -51,6 +51,7 @@ func (t *target) Traits() *sdk.TargetTraits {
 	s := &t.settings
 	traits := &sdk.TargetTraits{
 		Keeps:             pb.TargetTraits_KEEPS_LATEST,
+		IgnoresMeta:       true,
 		Container:         s.container(),
 		Id:                &sdk.Template{Field: "id", Text: cmp.Or(s.ID, "{$typed_key}")},
 		IdIsDefault:       s.ID == "",

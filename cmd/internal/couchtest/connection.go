@@ -134,6 +134,8 @@ func (c *connection) handleForVBucket(p packet) packet {
 	switch p.command {
 	case memd.CmdSet, memd.CmdDelete:
 		return c.write(p)
+	case memd.CmdSubDocMultiLookup:
+		return c.lookUp(vb, p)
 	case memd.CmdObserveSeqNo:
 		return c.observe(vb, p)
 	case memd.CmdDcpGetFailoverLog:
@@ -203,8 +205,7 @@ func (c *connection) collectionID(path string) packet {
 }
 
 func (c *connection) write(p packet) packet {
-	id, size := binary.Uvarint(p.key)
-	n := name{uint32(id), string(p.key[size:])}
+	n := p.name()
 	if _, found := c.manifest.collections[n.collection]; !found {
 		return refusal(memd.StatusCollectionUnknown)
 	}

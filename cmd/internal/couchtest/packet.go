@@ -49,6 +49,12 @@ func (p *packet) appendTo(dst []byte) []byte {
 	return append(append(append(header, p.extras...), p.key...), p.value...)
 }
 
+// name reads a key that starts with its collection's id.
+func (p *packet) name() name {
+	id, size := binary.Uvarint(p.key)
+	return name{uint32(id), string(p.key[size:])}
+}
+
 // fields is a run of big-endian integers.
 type fields []byte
 
