@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os/exec"
 	"strings"
 	"time"
 
@@ -50,6 +51,20 @@ func (b backfill) besideBareConsumer(_ context.Context, l *lab) ([]contender, er
 	return []contender{b.director(l, "director", 0, nil), {name: "bare consumer", run: b.discard}}, err
 }
 
+func (b backfill) besideTrendyol(_ context.Context, l *lab) ([]contender, error) {
+	err := b.load(l)
+	peer := contender{name: "go-dcp-elasticsearch", absent: l.trendyol == "", run: b.runner(0, nil, func(l *lab, url string) (*exec.Cmd, error) {
+		dir, err := writeConfig(l, "config.yml", struct {
+			couchtest.Access
+			SearchURL string
+		}{b.access, url})
+		cmd := exec.Command(l.trendyol)
+		cmd.Dir = dir
+		return cmd, err
+	})}
+	return []contender{b.director(l, "director", 0, nil), peer}, err
+}
+
 func (b backfill) throughOutage(_ context.Context, l *lab) ([]contender, error) {
 	err := b.load(l)
 	return []contender{b.director(l, "outage", l.scaledTime(15*time.Second), nil), b.director(l, "no outage", 0, nil)}, err
@@ -60,12 +75,19 @@ func (b backfill) thenIdle(_ context.Context, l *lab) ([]contender, error) {
 	return []contender{b.director(l, "director", 0, judgeIdleness)}, err
 }
 
-// director runs afterwards, if it is set, once all documents have arrived.
-func (b backfill) director(l *lab, name string, outage time.Duration, afterwards func(context.Context, *testbed.Process) error) contender {
-	return contender{name: name, absent: l.director == "", run: func(ctx context.Context, l *lab) (result, error) {
+// A sequel runs once all documents have arrived.
+type sequel func(context.Context, *testbed.Process) error
+
+func (b backfill) director(l *lab, name string, outage time.Duration, afterwards sequel) contender {
+	return contender{name: name, absent: l.director == "", run: b.runner(outage, afterwards, func(l *lab, url string) (*exec.Cmd, error) {
+		return directorCommand(l, "couchbase.yaml", struct{ Properties, SearchURL string }{b.access.Properties(), url})
+	})}
+}
+
+func (b backfill) runner(outage time.Duration, afterwards sequel, command func(l *lab, sinkURL string) (*exec.Cmd, error)) func(context.Context, *lab) (result, error) {
+	return func(ctx context.Context, l *lab) (result, error) {
 		arrivals := newTally(b.count, func(int) bool { return true })
-		url := serveSink(l, &sink{tally: arrivals, outage: outage})
-		cmd, err := directorCommand(l, "couchbase.yaml", struct{ Properties, SearchURL string }{b.access.Properties(), url})
+		cmd, err := command(l, serveSink(l, &sink{tally: arrivals, outage: outage}))
 		if err != nil {
 			return result{}, err
 		}
@@ -78,7 +100,7 @@ func (b backfill) director(l *lab, name string, outage time.Duration, afterwards
 		})
 		r.documents, r.sample = b.count, arrivals.sampled()
 		return r, err
-	}}
+	}
 }
 
 // judgeIdleness prints the share of a core that all of a tool's processes use

@@ -34,8 +34,11 @@ func (l *lab) open(ctx context.Context) (err error) {
 	if _, err := testbed.Tree(os.Getpid()); err != nil {
 		return fmt.Errorf("measuring needs Linux's /proc: %w", err)
 	}
-	if l.monstache != "" {
-		if l.monstache, err = findBinary(l.monstache); err != nil {
+	for _, peer := range []*string{&l.monstache, &l.trendyol} {
+		if *peer == "" {
+			continue
+		}
+		if *peer, err = findBinary(*peer); err != nil {
 			return err
 		}
 	}

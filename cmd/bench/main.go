@@ -28,6 +28,7 @@ import (
 type settings struct {
 	director  string
 	monstache string
+	trendyol  string
 	only      string
 	runs      int
 	scale     float64
@@ -39,6 +40,7 @@ func main() {
 	var s settings
 	flag.StringVar(&s.director, "director", "", "the director `binary`, or none (default: build it)")
 	flag.StringVar(&s.monstache, "monstache", "", "a Monstache `binary` to compare with")
+	flag.StringVar(&s.trendyol, "trendyol", "", "a go-dcp-elasticsearch `binary` to compare with, which has the default mapper and reads config.yml")
 	flag.StringVar(&s.only, "only", "*", "the `workloads` to run, as names or globs with commas between")
 	flag.IntVar(&s.runs, "runs", 3, "runs of each contender; workloads that judge only memory take one")
 	flag.Float64Var(&s.scale, "scale", 1, "multiplies counts and durations; the floors are meant for 1")

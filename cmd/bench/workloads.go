@@ -87,6 +87,11 @@ func workloads() []workload {
 			prepare: backfill{count: 400_000}.besideBareConsumer,
 		},
 		{
+			name: "couchbase-peer", title: "the same backfill, beside Trendyol/go-dcp-elasticsearch",
+			floors:  []floor{{rate, 2}},
+			prepare: backfill{count: 400_000}.besideTrendyol,
+		},
+		{
 			name: "couchbase-stall", title: "peak memory of a backfill through an outage of the sink",
 			floors:  []floor{{memory, sameMemory}},
 			prepare: backfill{count: 400_000}.throughOutage,

@@ -37,6 +37,7 @@ func (in *input) connect(ctx context.Context) (*bucket, error) {
 		b.close()
 		return nil, explain("connect to bucket "+in.Bucket, err)
 	}
+	in.vbuckets.Store(int32(b.vbuckets))
 	return b, nil
 }
 

@@ -91,7 +91,7 @@ func (r *reader) adopt(current manifest) error {
 	}
 	if dropped != nil {
 		var share *record.Share
-		if r.Group.TotalMembers > 1 { // the other members may already be filling a collection of the same name
+		if len(r.vbuckets) < r.bucket.vbuckets { // the other members or shards may already be filling a collection of the same name
 			share = r.shareOf(r.vbuckets)
 		}
 		version := r.rebase(r.vbuckets...)

@@ -64,6 +64,8 @@ type input struct {
 
 	// bases has each vbucket's latest checkpoint.Base, which may not be stored yet.
 	bases sync.Map
+	// vbuckets is how many the bucket has, once it has been reached.
+	vbuckets atomic.Int32
 	// health is set while a read is under way, to what hinders it or to nil.
 	health atomic.Pointer[error]
 }

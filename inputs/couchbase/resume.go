@@ -57,9 +57,9 @@ func (r *reader) resume(ctx context.Context) error {
 }
 
 func (r *reader) restoreVBuckets() error {
-	first, end := r.Group.share(r.bucket.vbuckets)
+	first, end := r.share(r.start.Shard, r.bucket.vbuckets)
 	if first == end {
-		return sdk.Fatalf("the bucket has %d vbuckets, which leaves none for member %d; lower total_members", r.bucket.vbuckets, r.Group.MemberNumber)
+		return sdk.Fatalf("the bucket has %d vbuckets, which leaves none for this reader; lower total_members or shards", r.bucket.vbuckets)
 	}
 	for id := range r.bucket.vbuckets {
 		key := checkpointKey(id)
