@@ -552,8 +552,10 @@ type TargetTraits struct {
 	// A Write that takes longer counts as hung, and the process is replaced. 0 is one minute.
 	WriteLimitSeconds uint32 `protobuf:"varint,16,opt,name=write_limit_seconds,json=writeLimitSeconds,proto3" json:"write_limit_seconds,omitempty"`
 	Compares          bool   `protobuf:"varint,20,opt,name=compares,proto3" json:"compares,omitempty"` // set by the SDK
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// The target never looks at a record's meta.
+	IgnoresMeta   bool `protobuf:"varint,17,opt,name=ignores_meta,json=ignoresMeta,proto3" json:"ignores_meta,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TargetTraits) Reset() {
@@ -701,6 +703,13 @@ func (x *TargetTraits) GetWriteLimitSeconds() uint32 {
 func (x *TargetTraits) GetCompares() bool {
 	if x != nil {
 		return x.Compares
+	}
+	return false
+}
+
+func (x *TargetTraits) GetIgnoresMeta() bool {
+	if x != nil {
+		return x.IgnoresMeta
 	}
 	return false
 }
@@ -1053,7 +1062,9 @@ type Start struct {
 	// say of copies, of where to start, or of a group of directors. With those that it has sent, it goes on from there.
 	Snapshot bool `protobuf:"varint,21,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	// Send only this shard's records, and every drop. Unset, the input is read whole.
-	Shard         *Shard `protobuf:"bytes,80,opt,name=shard,proto3" json:"shard,omitempty"`
+	Shard *Shard `protobuf:"bytes,80,opt,name=shard,proto3" json:"shard,omitempty"`
+	// Nothing reads the meta of records, so the input may leave it out, except that of a drop.
+	SkipMeta      bool `protobuf:"varint,7,opt,name=skip_meta,json=skipMeta,proto3" json:"skip_meta,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1149,6 +1160,13 @@ func (x *Start) GetShard() *Shard {
 		return x.Shard
 	}
 	return nil
+}
+
+func (x *Start) GetSkipMeta() bool {
+	if x != nil {
+		return x.SkipMeta
+	}
+	return false
 }
 
 type Stop struct {
@@ -2493,7 +2511,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\awatches\x18\x06 \x01(\tR\awatches\x12\x1a\n" +
 	"\bexcludes\x18\a \x01(\tR\bexcludes\x12\x19\n" +
 	"\blooks_up\x18\b \x01(\bR\alooksUp\x12\x1c\n" +
-	"\tshardable\x18P \x01(\bR\tshardable\"\xd7\x05\n" +
+	"\tshardable\x18P \x01(\bR\tshardable\"\xfa\x05\n" +
 	"\fTargetTraits\x12<\n" +
 	"\x05keeps\x18\x01 \x01(\x0e2&.director.plugin.v1.TargetTraits.KeepsR\x05keeps\x126\n" +
 	"\tcontainer\x18\x02 \x03(\v2\x18.director.plugin.v1.NameR\tcontainer\x12,\n" +
@@ -2516,7 +2534,8 @@ const file_plugin_proto_rawDesc = "" +
 	"sequential\x12\x18\n" +
 	"\aservers\x18\x0f \x03(\tR\aservers\x12.\n" +
 	"\x13write_limit_seconds\x18\x10 \x01(\rR\x11writeLimitSeconds\x12\x1a\n" +
-	"\bcompares\x18\x14 \x01(\bR\bcompares\"C\n" +
+	"\bcompares\x18\x14 \x01(\bR\bcompares\x12!\n" +
+	"\fignores_meta\x18\x11 \x01(\bR\vignoresMeta\"C\n" +
 	"\x05Keeps\x12\r\n" +
 	"\tKEEPS_LOG\x10\x00\x12\x10\n" +
 	"\fKEEPS_LATEST\x10\x01\x12\x19\n" +
@@ -2550,7 +2569,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05start\x18\x01 \x01(\v2\x19.director.plugin.v1.StartH\x00R\x05start\x12\x1e\n" +
 	"\tcommitted\x18\x02 \x01(\x04H\x00R\tcommitted\x12.\n" +
 	"\x04stop\x18\x03 \x01(\v2\x18.director.plugin.v1.StopH\x00R\x04stopB\t\n" +
-	"\arequest\"\x92\x03\n" +
+	"\arequest\"\xaf\x03\n" +
 	"\x05Start\x12F\n" +
 	"\tpositions\x18\x01 \x03(\v2(.director.plugin.v1.Start.PositionsEntryR\tpositions\x12\x12\n" +
 	"\x04once\x18\x02 \x01(\bR\x04once\x12\x1d\n" +
@@ -2562,7 +2581,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\rwants_changed\x18\x05 \x01(\bR\fwantsChanged\x12\x14\n" +
 	"\x05aside\x18\x14 \x01(\bR\x05aside\x12\x1a\n" +
 	"\bsnapshot\x18\x15 \x01(\bR\bsnapshot\x12/\n" +
-	"\x05shard\x18P \x01(\v2\x19.director.plugin.v1.ShardR\x05shard\x1a<\n" +
+	"\x05shard\x18P \x01(\v2\x19.director.plugin.v1.ShardR\x05shard\x12\x1b\n" +
+	"\tskip_meta\x18\a \x01(\bR\bskipMeta\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x06\n" +
