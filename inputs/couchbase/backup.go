@@ -45,7 +45,7 @@ func (r *reader) takeOver() error {
 	}
 	for _, vb := range r.vbuckets {
 		saved := r.backup.VBuckets[vb.id]
-		vb.UUID, vb.Seqno = uint64(saved.UUID), uint64(saved.Seqno)
+		vb.checkpoint = checkpoint{UUID: uint64(saved.UUID), Seqno: uint64(saved.Seqno)}
 		vb.SnapStart, vb.SnapEnd = min(uint64(saved.Snapshot.Start), vb.Seqno), max(uint64(saved.Snapshot.End), vb.Seqno)
 	}
 	r.rebase(r.vbuckets...)

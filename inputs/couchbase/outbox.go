@@ -54,7 +54,10 @@ func (r *reader) flush() error {
 			return err
 		}
 	}
-	err := r.emit(sdk.Batch{Records: out.records, Positions: out.positions, Progress: out.progress, Repeated: !r.pristine, RoundDone: r.roundDone})
+	err := r.emit(sdk.Batch{
+		Records: out.records, Positions: out.positions, Progress: out.progress,
+		Repeated: !r.pristine, RoundDone: r.roundDone, CopyBegins: r.copyBegins, Source: r.bucket.uuid,
+	})
 	clear(out.records)
 	clear(out.requested)
 	*out = outbox{records: out.records[:0], requested: out.requested[:0], arena: out.arena[:0], touched: out.touched[:0], positions: map[string][]byte{}}

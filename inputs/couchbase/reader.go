@@ -24,6 +24,8 @@ type reader struct {
 	version int64
 	// pristine says that no change has been sent before, by this read or another.
 	pristine bool
+	// copyBegins says that this read is the first of a copy.
+	copyBegins bool
 	// settled says that every vbucket has reached its goal, and roundDone that no copy is left.
 	settled, roundDone bool
 
@@ -144,7 +146,7 @@ func (r *reader) takeStock(ctx context.Context) error {
 		r.settled = true
 		for _, vb := range r.vbuckets {
 			progress.Done, progress.Total = progress.Done+int64(min(vb.Seqno, vb.goal)), progress.Total+int64(vb.goal)
-			copying = copying || vb.Repairing || vb.Copy != r.watch.PlannedCopy.Number || vb.Seqno < vb.Sent
+			copying = copying || vb.Repairing || vb.Copy != r.watch.PlannedCopy.Number || vb.Seqno < vb.Sent || !vb.arrived
 			r.settled = r.settled && vb.isCurrent()
 		}
 		r.settled, r.out.progress = r.settled && !copying, progress

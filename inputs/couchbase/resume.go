@@ -13,24 +13,8 @@ import (
 
 // resume compares the stored positions with the bucket and the settings, and opens the streams.
 func (r *reader) resume(ctx context.Context) error {
-	stored := r.start.Positions[watchKey]
-	r.watch, r.pristine = watch{Bucket: r.bucket.uuid, Selection: r.selection, Round: r.start.CopyRound}, stored == nil
-	if !r.pristine {
-		r.watch.Selection = nil
-		if err := json.Unmarshal(stored, &r.watch); err != nil {
-			return errForeign(watchKey, err)
-		}
-	}
-	if r.watch.Bucket != r.bucket.uuid {
-		return sdk.Fatalf("bucket %s is not the one that the stored position is from: it was recreated, or hosts lead elsewhere; restore the settings, or empty the targets and %s", r.Bucket, startOver)
-	}
-	if err := r.restoreVBuckets(); err != nil {
+	if err := r.restore(); err != nil {
 		return err
-	}
-	if r.pristine && r.backup != nil {
-		if err := r.takeOver(); err != nil {
-			return err
-		}
 	}
 	current, err := r.bucket.manifest(ctx, r.watch.Manifest.UID)
 	if err != nil {
@@ -56,8 +40,37 @@ func (r *reader) resume(ctx context.Context) error {
 	return nil
 }
 
+// restore takes up the stored positions. Those from another bucket are dropped if the user has asked for a copy.
+func (r *reader) restore() error {
+	if stored := r.start.Positions[watchKey]; stored != nil {
+		if err := json.Unmarshal(stored, &r.watch); err != nil {
+			return errForeign(watchKey, err)
+		}
+		if r.watch.Bucket == r.bucket.uuid {
+			return r.restoreVBuckets()
+		}
+		if !r.start.CopyForced || r.start.CopyRound == r.watch.Round {
+			return sdk.Fatalf("bucket %s is not the one that the stored position is from: it was recreated, or hosts lead elsewhere; restore the settings, or run director resync to make the targets equal to this one", r.Bucket)
+		}
+	}
+	r.watch, r.pristine = watch{Bucket: r.bucket.uuid, Selection: r.selection, Round: r.start.CopyRound}, true
+	if err := r.restoreVBuckets(); err != nil {
+		return err
+	}
+	demanded := r.start.CopyForced || r.start.Snapshot
+	if r.backup != nil && !demanded {
+		return r.takeOver()
+	}
+	r.copyBegins = r.StartAt != "now" || demanded
+	return nil
+}
+
 func (r *reader) restoreVBuckets() error {
-	first, end := r.share(r.start.Shard, r.bucket.vbuckets)
+	group := r.Group
+	if r.start.Snapshot {
+		group = Group{MemberNumber: 1, TotalMembers: 1}
+	}
+	first, end := group.shard(r.start.Shard, r.bucket.vbuckets)
 	if first == end {
 		return sdk.Fatalf("the bucket has %d vbuckets, which leaves none for this reader; lower total_members or shards", r.bucket.vbuckets)
 	}
@@ -102,10 +115,10 @@ func (r *reader) assess(vb *vbucket, s survey) {
 	switch {
 	case r.pristine:
 		r.rewind(vb, s.uuid)
-		if r.StartAt == "now" {
+		if !r.copyBegins {
 			vb.Seqno, vb.SnapStart, vb.SnapEnd = s.high, s.high, s.high
 		}
-	case vb.Repairing, vb.UUID != s.uuid, vb.Seqno == 0 && s.high > 0:
+	case vb.Repairing, vb.UUID != s.uuid, vb.Seqno == 0 && s.high > 0 && !r.start.Aside:
 		r.distrust(vb)
 	default:
 		vb.reach = s.high
@@ -132,7 +145,7 @@ func (r *reader) planCopy(current manifest) {
 		}
 	}
 	if due {
-		plan.Number++
+		plan.Number, r.copyBegins = plan.Number+1, true
 	}
 	r.watch.Round, r.watch.Selection = r.start.CopyRound, r.selection
 }

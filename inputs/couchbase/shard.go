@@ -11,9 +11,9 @@ import (
 	"github.com/datastream-director/datastream/plugins/sdk"
 )
 
-// share returns the vbuckets of one shard of this member, from first up to but not including end.
-func (in *input) share(shard *sdk.Shard, vbuckets int) (first, end int) {
-	start, limit := in.Group.share(vbuckets)
+// shard narrows the member's share to one of its shards.
+func (g Group) shard(shard *sdk.Shard, vbuckets int) (first, end int) {
+	start, limit := g.share(vbuckets)
 	first, end = Group{MemberNumber: int(shard.GetIndex()) + 1, TotalMembers: max(int(shard.GetCount()), 1)}.share(limit - start)
 	return start + first, start + end
 }
@@ -27,7 +27,7 @@ func (in *input) Holds(ctx context.Context, shard *sdk.Shard, documents []record
 		b.close()
 	}
 	vbuckets, held := int(in.vbuckets.Load()), make([]bool, len(documents))
-	first, end := in.share(shard, vbuckets)
+	first, end := in.Group.shard(shard, vbuckets)
 	for i := range documents {
 		vb := record.Partition([]byte(documents[i].Key.String()), vbuckets)
 		held[i] = first <= vb && vb < end

@@ -69,7 +69,7 @@ func TestARecreatedBucketStopsTheInput(t *testing.T) {
 	cluster.Recreate()
 	cluster.Set("b", "{}")
 	e2e.Until(t, func() error {
-		return atLeast(1, func() int { return strings.Count(d.Log(), "director state reset") })()
+		return atLeast(1, func() int { return strings.Count(d.Log(), "director resync") })()
 	})
 	e2e.Check(t, holds(t, p, "out.jsonl", "copy a {}")())
 }
