@@ -74,7 +74,11 @@ func deletion(t tester) *record.Record {
 	return rec
 }
 
-func begin(rec *record.Record) *pipelines.Item { return pipelines.NewWorkspace("in").Begin(rec) }
+func begin(rec *record.Record) *pipelines.Item {
+	w := pipelines.NewWorkspace("in")
+	w.Source = shop{}
+	return w.Begin(rec)
+}
 
 func process(chain *pipelines.Chain, rec *record.Record) ([]record.Record, pipelines.Verdict, error) {
 	items, verdict, err := chain.Run(begin(rec), nil)

@@ -3,6 +3,7 @@ package pipelines
 import (
 	"github.com/datastream-director/datastream/pipelines/expression"
 	"github.com/datastream-director/datastream/pipelines/item"
+	"github.com/datastream-director/datastream/pipelines/join"
 	"github.com/datastream-director/datastream/pipelines/processors"
 	"github.com/datastream-director/datastream/plugins/settings"
 )
@@ -49,6 +50,7 @@ func (l *Library) Chain(names []string, fieldFormat string) *Chain {
 	for _, name := range names {
 		if p := l.pipelines[name]; p != nil {
 			c.steps.Extend(p.Sequence)
+			c.joins = append(c.joins, p.Joins()...)
 		}
 	}
 	c.steps.Extend(processors.FieldFormat(fieldFormat))
@@ -56,7 +58,13 @@ func (l *Library) Chain(names []string, fieldFormat string) *Chain {
 }
 
 // Chain is pipelines that run one after another.
-type Chain struct{ steps processors.Sequence }
+type Chain struct {
+	steps processors.Sequence
+	joins []join.Join
+}
+
+// Joins returns the lookups among the steps.
+func (c *Chain) Joins() []join.Join { return c.joins }
 
 // Run appends what comes out, which is several items after an unwind. If nothing does, the verdict says why. An
 // error names the pipeline and the step, and leaves out as it was.

@@ -76,10 +76,11 @@ type TargetOptions struct {
 
 // Test gives records to an input, and says what targets must get.
 type Test struct {
-	Name    string                `json:"name" required:"true" doc:"What the test shows."`
-	Input   string                `json:"input" required:"true" doc:"The input that the records come from."`
-	Records []TestRecord          `json:"records" required:"true" min:"1" doc:"What the input sends, in order."`
-	Expect  map[string][]Expected `json:"expect" required:"true" doc:"By the name of a target, all that it must get, in order. An empty list is nothing."`
+	Name    string                       `json:"name" required:"true" doc:"What the test shows."`
+	Input   string                       `json:"input" required:"true" doc:"The input that the records come from."`
+	Records []TestRecord                 `json:"records" required:"true" min:"1" doc:"What the input sends, in order."`
+	Joined  map[string][]json.RawMessage `json:"joined" doc:"By namespace, the documents that lookups find."`
+	Expect  map[string][]Expected        `json:"expect" required:"true" doc:"By the name of a target, all that it must get, in order. An empty list is nothing."`
 
 	// Place is where the test is written, as file:line:column.
 	Place string `json:"-"`

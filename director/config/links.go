@@ -25,11 +25,13 @@ func (l *loader) link() {
 		for _, link := range in.Links {
 			link.survey(in)
 		}
+		l.checkJoins(in)
 		for _, f := range in.feeds(links) {
 			reached[f.route] = true
 			if !f.link.Target.entry.broken() && !in.entry.broken() {
 				meetings.add(f)
 				l.refuseLoop(f)
+				l.refuseJoinLoop(f)
 			}
 		}
 	}

@@ -34,6 +34,12 @@ type batch struct {
 	flight *flight
 	since  int64
 
+	// joined are the changes to joined documents that follow the records.
+	joined []record.Record
+	finder *finder
+	// uses are in the order of the records.
+	uses []use
+
 	shipments []*shipment
 	// filtered has the origins that no target took.
 	filtered []int32

@@ -15,6 +15,7 @@ type conveyor struct {
 	*source
 	// ordering is held to call route.
 	ordering sync.Mutex
+	finder   *finder
 	// ahead bounds the bytes that have been received and not yet dispatched.
 	ahead   *semaphore.Weighted
 	routing chan *routing
@@ -32,7 +33,7 @@ type routing struct {
 func aheadBytes() int64 { return int64(min(runtime.GOMAXPROCS(0)+1, 16)) << 20 }
 
 func newConveyor(s *source) *conveyor {
-	return &conveyor{source: s, ahead: semaphore.NewWeighted(aheadBytes()), routing: make(chan *routing, 256)}
+	return &conveyor{source: s, finder: newFinder(askInput(s.supervisor)), ahead: semaphore.NewWeighted(aheadBytes()), routing: make(chan *routing, 256)}
 }
 
 // convey delivers what feed hands to route, even if feed then fails. Stored is as for the ledger.
@@ -59,6 +60,7 @@ func (c *conveyor) route(ctx context.Context, b *batch) error {
 		return err
 	}
 	c.flight.depart(b)
+	b.finder, c.finder = c.finder, c.finder.after(b.joined)
 	p := c.plan.Load()
 	work := func() {
 		r.err = p.route(ctx, b)

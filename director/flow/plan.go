@@ -8,12 +8,14 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/pipelines/join"
 )
 
 // plan is the ways that an input's records take under one config.
 type plan struct {
 	input *config.Input
 	links []*link
+	joins []join.Join
 	// These are all that run.
 	outlets    map[string]*outlet
 	processors map[string]*processor
@@ -66,7 +68,7 @@ type stop struct {
 }
 
 func newPlan(in *config.Input, t *topology, claims *claims, records *recordPool) *plan {
-	p := &plan{input: in, outlets: t.outlets, processors: t.processors, claims: claims, records: records}
+	p := &plan{input: in, joins: in.Joins(), outlets: t.outlets, processors: t.processors, claims: claims, records: records}
 	for i, l := range in.Links {
 		if !l.Remembers && in.Traits.Changes && l.Target.Mirrors() && !l.Target.Options.Debug.DontSendLogs && hasPlaces(claims.store, in.Name, l.Target.Name) {
 			l = new(*l) // what an earlier config has written must still be found

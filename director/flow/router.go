@@ -18,23 +18,30 @@ func (p *plan) route(ctx context.Context, b *batch) error {
 	if !ok {
 		r = &router{plan: p, workspace: pipelines.NewWorkspace(p.input.Name), loads: make([]load, len(p.links))}
 	}
-	r.batch, r.consultation = b, consultation{}
+	r.batch, r.consultation, r.inquiry = b, consultation{}, inquiry{ctx: ctx, router: r}
 	b.logged = slices.ContainsFunc(p.links, func(l *link) bool { return !l.Target.Mirrors() })
-	for r.workspace.Ask = r.ask; ; b.shipments, b.letters, b.filtered = nil, nil, nil {
+	for r.workspace.Ask, r.workspace.Source = r.ask, &r.inquiry; ; r.inquiry.passes++ {
 		r.beginPass()
 		if err := r.routeBatch(ctx); err != nil {
 			return err
 		}
-		if len(r.open) == 0 {
+		if len(r.open) == 0 && len(r.inquiry.orders) == 0 && r.inquiry.outage == nil {
 			break
+		}
+		if err := r.inquiry.fetch(); err != nil {
+			return err
 		}
 		if err := r.consult(ctx, p.processors); err != nil {
 			return err
 		}
+		for _, s := range b.shipments {
+			p.records.put(s.records)
+		}
+		b.shipments, b.letters, b.filtered, b.uses = nil, nil, nil, b.uses[:0]
 	}
 	r.report()
 	b.size = b.weigh()
-	r.batch, r.source, r.consultation = nil, nil, consultation{}
+	r.batch, r.source, r.consultation, r.inquiry = nil, nil, consultation{}, inquiry{}
 	clear(r.loads)
 	p.routers.Put(r)
 	return nil
@@ -63,6 +70,7 @@ type router struct {
 	addresser
 	consultation
 	observation
+	inquiry inquiry
 
 	batch *batch
 	loads []load // by link

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -20,7 +21,7 @@ type outcome struct {
 
 // simulate takes records through an input's routes, as a run from an empty state would, with no input or target. It returns
 // the outcomes by target.
-func simulate(ctx context.Context, in *config.Input, records []record.Record) (map[string][]outcome, error) {
+func simulate(ctx context.Context, in *config.Input, records []record.Record, joined map[string][]json.RawMessage) (map[string][]outcome, error) {
 	store, err := state.OpenMemory()
 	if err != nil {
 		return nil, err
@@ -52,7 +53,7 @@ func simulate(ctx context.Context, in *config.Input, records []record.Record) (m
 	})
 	for one := range slices.Chunk(records, 1) {
 		b := newBatch(ctx, in.Name)
-		if b.records = one; err == nil {
+		if b.records, b.finder = one, newFinder(askGiven(joined)); err == nil {
 			err = p.route(ctx, b)
 		}
 		if err == nil {

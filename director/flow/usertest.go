@@ -27,7 +27,7 @@ func RunTest(ctx context.Context, cfg *config.Config, test config.Test) (differe
 	for i, r := range test.Records {
 		records[i] = testRecord(in, r, i+1)
 	}
-	outcomes, err := simulate(ctx, in, records)
+	outcomes, err := simulate(ctx, in, records, test.Joined)
 	for _, target := range slices.Sorted(maps.Keys(test.Expect)) {
 		want, got := test.Expect[target], outcomes[target]
 		for i := range max(len(want), len(got)) {

@@ -35,6 +35,7 @@ type deployment struct {
 	client     *mongo.Client
 	identity   identity
 	standalone bool
+	joins      joins
 	// now is the time of the latest write, and wall is the server's clock.
 	now  clusterTime
 	wall time.Time
@@ -108,7 +109,16 @@ func (d *deployment) after(ctx context.Context, t clusterTime, query func(contex
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer time.AfterFunc(queryLimit, func() { cancel(fmt.Errorf("a query got no answer within %s", queryLimit)) }).Stop()
-	err := d.client.UseSessionWithOptions(ctx, options.Session().SetCausalConsistency(!d.standalone), func(ctx context.Context) error {
+	err := d.atOrAfter(ctx, t, query)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// atOrAfter is after with no limit of time.
+func (d *deployment) atOrAfter(ctx context.Context, t clusterTime, query func(context.Context) error) error {
+	return d.client.UseSessionWithOptions(ctx, options.Session().SetCausalConsistency(!d.standalone), func(ctx context.Context) error {
 		if !d.standalone {
 			if err := mongo.SessionFromContext(ctx).AdvanceOperationTime(t.timestamp()); err != nil {
 				return err
@@ -116,10 +126,6 @@ func (d *deployment) after(ctx context.Context, t clusterTime, query func(contex
 		}
 		return query(ctx)
 	})
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
 }
 
 // list returns the selected collections that exist.
@@ -195,7 +201,7 @@ func (in *input) explain(err error) error {
 // grant returns the shell command for the least role that serves the stream. Only a deployment's stream spans databases.
 func (in *input) grant() string {
 	role := `{role: "readAnyDatabase", db: "admin"}`
-	if databases := in.selection.databases(); len(databases) == 1 {
+	if databases := in.selection.databases(); len(databases) == 1 && !in.joinsElsewhere.Load() {
 		role = `{role: "read", db: ` + strconv.Quote(databases[0]) + "}"
 	}
 	user := "USER"

@@ -27,8 +27,9 @@ type follower struct {
 
 // events is one batch from the stream.
 type events struct {
-	list  []event
-	arena arena
+	list   []event
+	arena  arena
+	joined joinedChanges
 	// bookmark is set if the position moves once these are delivered.
 	bookmark *bookmark
 }
@@ -66,7 +67,7 @@ func (f *follower) follow(ctx context.Context) error {
 	var unsent sync.WaitGroup
 	group.Go(func() error {
 		for batch := range batches {
-			err := s.send(ctx, batch)
+			err := s.sendWithJoined(ctx, batch)
 			if unsent.Done(); err != nil {
 				return err
 			}
@@ -81,7 +82,7 @@ func (f *follower) follow(ctx context.Context) error {
 			if err != nil {
 				return err
 			}
-			if len(batch.list) > 0 || batch.bookmark != nil {
+			if len(batch.list) > 0 || batch.joined.list != nil || batch.bookmark != nil {
 				unsent.Add(1)
 				select {
 				case batches <- batch:
@@ -112,6 +113,7 @@ func (f *follower) next(ctx context.Context) (batch *events, reached clusterTime
 			if err != nil {
 				return err
 			}
+			f.joins.note(whole, batch)
 			if last = f.parser.parse(batch.arena.keep(whole), &batch.arena); last.inTransaction && last.time != f.last.Time && f.last.Time > f.safe.Time {
 				batch.bookmark = new(f.last)
 			}

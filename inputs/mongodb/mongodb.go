@@ -22,6 +22,8 @@ type Settings struct {
 	CopyRate        int      `json:"copy_rate" min:"0" doc:"The most documents that a copy reads in a second. 0 is no limit."`
 	StartAt         string   `json:"start_at" default:"now" doc:"The first change to read when no position is stored: now, earliest, an RFC 3339 time, or a cluster time as seconds<<32 | increment."`
 	Images          string   `json:"images" default:"lookup" enum:"lookup,post,both" doc:"Where an update's document comes from. lookup reads its latest state. post takes the state right after the change, and both adds the one before as $before; these need changeStreamPreAndPostImages on the collection."`
+
+	Relate []Relation `json:"relate" doc:"Sends documents again when those of another collection change, for a view, an aggregation or a script that reads both. A lookup needs no entry."`
 }
 
 // Plugin returns the input's declaration.
@@ -37,6 +39,8 @@ type input struct {
 	startAt    startAt
 
 	reading atomic.Bool
+	// joinsElsewhere says that the stream spans databases for the sake of a join.
+	joinsElsewhere atomic.Bool
 	// silences counts the times in a row that the stream has gone silent.
 	silences int
 }
@@ -47,6 +51,7 @@ func configure(s Settings, env *sdk.Env) (sdk.Input, settings.Problems) {
 	in.connection, problems = mongoconn.New(s.Settings)
 	in.selection, more = newSelection(s.Namespaces, s.Exclude)
 	problems = append(problems, more...)
+	problems = append(problems, in.checkRelations()...)
 	var err error
 	if in.startAt, err = parseStartAt(s.StartAt); err != nil {
 		problems.Add("start_at", "%v", err)
@@ -64,7 +69,7 @@ func (in *input) Traits() *sdk.InputTraits {
 	return &sdk.InputTraits{
 		Changes: true, Follows: in.Follow, Servers: in.connection.Servers(),
 		Namespaces: in.selection.namespaces(), Databases: in.selection.databases(),
-		Watches: in.selection.included.String(), Excludes: in.selection.excluded.String(),
+		Watches: in.selection.included.String(), Excludes: in.selection.excluded.String(), Relations: in.relations(),
 	}
 }
 
@@ -73,6 +78,7 @@ func (in *input) Read(ctx context.Context, start *sdk.Start, emit sdk.Emit) erro
 	defer in.reading.Store(false)
 	d, err := in.connect(ctx)
 	if err == nil {
+		d.join(start.Joined)
 		err = newReader(d, start, emit).run(ctx)
 	}
 	return in.explain(err)

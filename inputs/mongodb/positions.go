@@ -23,6 +23,7 @@ type watch struct {
 	Source     identity `bson:"source"`
 	Namespaces []string `bson:"namespaces"`
 	Exclude    []string `bson:"exclude"`
+	Joined     []string `bson:"joined,omitempty"`
 	Round      int64    `bson:"round"`
 }
 

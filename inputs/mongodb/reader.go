@@ -84,9 +84,9 @@ func (r *reader) resume(ctx context.Context, changes positions) (from *bookmark,
 	if foreign && from != nil {
 		return nil, sdk.Fatalf("uri leads to another deployment than the one that the stored position is from; restore uri, or %s", startOver)
 	}
-	now := watch{Source: r.identity, Namespaces: r.Namespaces, Exclude: r.Exclude, Round: int64(r.start.CopyRound)}
+	now := watch{Source: r.identity, Namespaces: r.Namespaces, Exclude: r.Exclude, Joined: r.joins.namespaces, Round: int64(r.start.CopyRound)}
 	put(changes, watchKey, now)
-	edited := before != nil && (!slices.Equal(before.Namespaces, now.Namespaces) || !slices.Equal(before.Exclude, now.Exclude))
+	edited := before != nil && (!slices.Equal(before.Namespaces, now.Namespaces) || !slices.Equal(before.Exclude, now.Exclude) || !slices.Equal(before.Joined, now.Joined))
 	afresh := before == nil || foreign || r.Follow && from == nil || !r.Follow && r.copier.idle()
 	newRound := before == nil || before.Round != now.Round
 

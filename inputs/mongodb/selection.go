@@ -47,7 +47,6 @@ func newSelection(namespaces, exclude []string) (*selection, settings.Problems) 
 		included: regexp.MustCompile(strings.Join(included, "|")),
 		excluded: regexp.MustCompile(strings.Join(append(excluded, internal), "|")),
 	}
-	isInternal := regexp.MustCompile(internal).MatchString
 	for i, p := range patterns {
 		name := p.database + "." + p.collection
 		if len(patterns) == len(namespaces) && isLiteral(p.database) && isInternal(name) {

@@ -31,9 +31,11 @@ func (d *deployment) watch(ctx context.Context, from bookmark, wantsChanged bool
 		o.SetStartAtOperationTime(from.Time.timestamp())
 	}
 	var stages []bson.M
-	if filter := d.selection.filter(); filter != nil {
+	streamed := d.streamed()
+	if filter := streamed.filter(); filter != nil {
 		stages = append(stages, bson.M{"$match": filter})
 	}
+	stages = append(stages, d.joins.stages()...)
 	if wantsChanged {
 		stages = append(stages, bson.M{"$addFields": bson.M{"changed": bson.M{"$concatArrays": bson.A{
 			bson.M{"$map": bson.M{"input": bson.M{"$objectToArray": "$updateDescription.updatedFields"}, "in": "$$this.k"}},
@@ -50,11 +52,11 @@ func (d *deployment) watch(ctx context.Context, from bookmark, wantsChanged bool
 		o.SetFullDocumentBeforeChange(options.WhenAvailable)
 		stages = append(stages, bson.M{"$changeStreamSplitLargeEvent": bson.M{}})
 	}
-	if namespaces := d.selection.namespaces(); len(namespaces) == 1 {
+	if namespaces := streamed.namespaces(); len(namespaces) == 1 {
 		database, collection, _ := strings.Cut(namespaces[0], ".")
 		return d.client.Database(database).Collection(collection).Watch(ctx, stages, o)
 	}
-	if databases := d.selection.databases(); len(databases) == 1 {
+	if databases := streamed.databases(); len(databases) == 1 {
 		return d.client.Database(databases[0]).Watch(ctx, stages, o)
 	}
 	return d.client.Watch(ctx, stages, o)

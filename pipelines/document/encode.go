@@ -27,6 +27,14 @@ func (v Value) AppendBSON(dst []byte) ([]byte, error) {
 	return e.result(dst, e.bsonMembers(dst, v))
 }
 
+// AppendTyped appends the value as a key holds it: a BSON type byte, and then BSON data.
+func (v Value) AppendTyped(dst []byte) ([]byte, error) {
+	e := encoder{limit: len(dst) + MaxSize}
+	typed, t := e.bson(append(dst, 0), v)
+	typed[len(dst)] = byte(t)
+	return e.result(dst, typed)
+}
+
 type encoder struct {
 	limit, depth int
 	err          error

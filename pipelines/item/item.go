@@ -9,6 +9,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/datastream-director/datastream/pipelines/document"
+	"github.com/datastream-director/datastream/pipelines/join"
 	"github.com/datastream-director/datastream/plugins/rawbson"
 	"github.com/datastream-director/datastream/plugins/record"
 )
@@ -17,14 +18,17 @@ import (
 type Workspace struct {
 	// Ask serves the steps that are plugins. It returns the record with its new body, which is empty to drop it.
 	Ask func(step string, r *record.Record) (*record.Record, error)
+	// Source serves the steps that query the input.
+	Source join.Source
 
-	input string
-	arena document.Arena
-	first Item
-	forks []*Item
-	used  int
-	stack []document.Value
-	chunk []byte // the unused end of the memory that Finish hands out
+	input  string
+	arena  document.Arena
+	first  Item
+	forks  []*Item
+	used   int
+	stack  []document.Value
+	sought record.Key
+	chunk  []byte // the unused end of the memory that Finish hands out
 }
 
 // NewWorkspace returns a workspace for the records of the named input.

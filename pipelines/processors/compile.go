@@ -10,6 +10,7 @@ import (
 	"github.com/datastream-director/datastream/pipelines/document"
 	"github.com/datastream-director/datastream/pipelines/expression"
 	"github.com/datastream-director/datastream/pipelines/item"
+	"github.com/datastream-director/datastream/pipelines/join"
 	"github.com/datastream-director/datastream/plugins/settings"
 )
 
@@ -48,7 +49,11 @@ type Pipeline struct {
 	Sequence
 	name  string
 	calls []string
+	joins []join.Join
 }
+
+// Joins returns the lookups of this pipeline and of those that it calls.
+func (p *Pipeline) Joins() []join.Join { return slices.Clone(p.joins) }
 
 // Calls returns the pipelines that this one calls.
 func (p *Pipeline) Calls() []string { return slices.Clone(p.calls) }
@@ -165,5 +170,7 @@ func (b *builder) call(key, name string) Sequence {
 		b.refuse(key, "the pipelines call each other without end (%s > %s); remove one of the calls", strings.Join(b.callers[first:], " > "), name)
 		return Sequence{}
 	}
-	return b.pipeline(at).Sequence
+	called := b.pipeline(at)
+	b.owner.joins = append(b.owner.joins, called.joins...)
+	return called.Sequence
 }

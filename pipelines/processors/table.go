@@ -12,7 +12,7 @@ func Table() []Declaration {
 		declareAppend(), declareBytes(), declareConvert(), declareCSV(), declareDate(), declareDissect(),
 		declareDotExpander(), declareDrop(), declareFail(), declareFingerprint(), declareFlatten(), declareForeach(),
 		declareGrok(), declareGsub(), declareHTMLStrip(), declareJoin(), declareJSON(), declareKeep(), declareKV(),
-		declareLowercase(), declareMask(), declarePipeline(), declareRemove(), declareRename(), declareSet(),
+		declareLookup(), declareLowercase(), declareMask(), declarePipeline(), declareRemove(), declareRename(), declareSet(),
 		declareSort(), declareSplit(), declareTrim(), declareUnwind(), declareUppercase(), declareURIParts(),
 		declareURLDecode(),
 	}

@@ -72,7 +72,7 @@ func (x TargetTraits_Keeps) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use TargetTraits_Keeps.Descriptor instead.
 func (TargetTraits_Keeps) EnumDescriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{6, 0}
+	return file_plugin_proto_rawDescGZIP(), []int{7, 0}
 }
 
 type Name_OnMissing int32
@@ -124,7 +124,7 @@ func (x Name_OnMissing) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Name_OnMissing.Descriptor instead.
 func (Name_OnMissing) EnumDescriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{8, 0}
+	return file_plugin_proto_rawDescGZIP(), []int{9, 0}
 }
 
 type DescribeRequest struct {
@@ -423,11 +423,13 @@ type InputTraits struct {
 	Databases []string `protobuf:"bytes,4,rep,name=databases,proto3" json:"databases,omitempty"`
 	// The servers that it reads, as scheme://host:port, and regular expressions for the namespaces that it reads and
 	// leaves out there. With these director refuses to feed a target back into the input.
-	Servers       []string `protobuf:"bytes,5,rep,name=servers,proto3" json:"servers,omitempty"`
-	Watches       string   `protobuf:"bytes,6,opt,name=watches,proto3" json:"watches,omitempty"`
-	Excludes      string   `protobuf:"bytes,7,opt,name=excludes,proto3" json:"excludes,omitempty"`
-	LooksUp       bool     `protobuf:"varint,8,opt,name=looks_up,json=looksUp,proto3" json:"looks_up,omitempty"` // set by the SDK
-	Shardable     bool     `protobuf:"varint,80,opt,name=shardable,proto3" json:"shardable,omitempty"`           // set by the SDK
+	Servers       []string    `protobuf:"bytes,5,rep,name=servers,proto3" json:"servers,omitempty"`
+	Watches       string      `protobuf:"bytes,6,opt,name=watches,proto3" json:"watches,omitempty"`
+	Excludes      string      `protobuf:"bytes,7,opt,name=excludes,proto3" json:"excludes,omitempty"`
+	LooksUp       bool        `protobuf:"varint,8,opt,name=looks_up,json=looksUp,proto3" json:"looks_up,omitempty"` // set by the SDK
+	Queries       bool        `protobuf:"varint,50,opt,name=queries,proto3" json:"queries,omitempty"`               // set by the SDK
+	Relations     []*Relation `protobuf:"bytes,51,rep,name=relations,proto3" json:"relations,omitempty"`
+	Shardable     bool        `protobuf:"varint,80,opt,name=shardable,proto3" json:"shardable,omitempty"` // set by the SDK
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -518,11 +520,103 @@ func (x *InputTraits) GetLooksUp() bool {
 	return false
 }
 
+func (x *InputTraits) GetQueries() bool {
+	if x != nil {
+		return x.Queries
+	}
+	return false
+}
+
+func (x *InputTraits) GetRelations() []*Relation {
+	if x != nil {
+		return x.Relations
+	}
+	return nil
+}
+
 func (x *InputTraits) GetShardable() bool {
 	if x != nil {
 		return x.Shardable
 	}
 	return false
+}
+
+// Relation says that a change to a document of `from` changes those of `namespace` whose local field holds the value
+// of its foreign field. These count as changed in turn, for relations whose max_depth is 0 or allows that many steps.
+type Relation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	From          string                 `protobuf:"bytes,1,opt,name=from,proto3" json:"from,omitempty"`
+	ForeignField  string                 `protobuf:"bytes,2,opt,name=foreign_field,json=foreignField,proto3" json:"foreign_field,omitempty"`
+	Namespace     string                 `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	LocalField    string                 `protobuf:"bytes,4,opt,name=local_field,json=localField,proto3" json:"local_field,omitempty"`
+	MaxDepth      uint32                 `protobuf:"varint,5,opt,name=max_depth,json=maxDepth,proto3" json:"max_depth,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Relation) Reset() {
+	*x = Relation{}
+	mi := &file_plugin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Relation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Relation) ProtoMessage() {}
+
+func (x *Relation) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Relation.ProtoReflect.Descriptor instead.
+func (*Relation) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Relation) GetFrom() string {
+	if x != nil {
+		return x.From
+	}
+	return ""
+}
+
+func (x *Relation) GetForeignField() string {
+	if x != nil {
+		return x.ForeignField
+	}
+	return ""
+}
+
+func (x *Relation) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Relation) GetLocalField() string {
+	if x != nil {
+		return x.LocalField
+	}
+	return ""
+}
+
+func (x *Relation) GetMaxDepth() uint32 {
+	if x != nil {
+		return x.MaxDepth
+	}
+	return 0
 }
 
 type TargetTraits struct {
@@ -560,7 +654,7 @@ type TargetTraits struct {
 
 func (x *TargetTraits) Reset() {
 	*x = TargetTraits{}
-	mi := &file_plugin_proto_msgTypes[6]
+	mi := &file_plugin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +666,7 @@ func (x *TargetTraits) String() string {
 func (*TargetTraits) ProtoMessage() {}
 
 func (x *TargetTraits) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[6]
+	mi := &file_plugin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +679,7 @@ func (x *TargetTraits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TargetTraits.ProtoReflect.Descriptor instead.
 func (*TargetTraits) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{6}
+	return file_plugin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *TargetTraits) GetKeeps() TargetTraits_Keeps {
@@ -724,7 +818,7 @@ type Template struct {
 
 func (x *Template) Reset() {
 	*x = Template{}
-	mi := &file_plugin_proto_msgTypes[7]
+	mi := &file_plugin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -736,7 +830,7 @@ func (x *Template) String() string {
 func (*Template) ProtoMessage() {}
 
 func (x *Template) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[7]
+	mi := &file_plugin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -749,7 +843,7 @@ func (x *Template) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Template.ProtoReflect.Descriptor instead.
 func (*Template) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{7}
+	return file_plugin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Template) GetField() string {
@@ -785,7 +879,7 @@ type Name struct {
 
 func (x *Name) Reset() {
 	*x = Name{}
-	mi := &file_plugin_proto_msgTypes[8]
+	mi := &file_plugin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -797,7 +891,7 @@ func (x *Name) String() string {
 func (*Name) ProtoMessage() {}
 
 func (x *Name) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[8]
+	mi := &file_plugin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -810,7 +904,7 @@ func (x *Name) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Name.ProtoReflect.Descriptor instead.
 func (*Name) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{8}
+	return file_plugin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Name) GetTemplate() *Template {
@@ -870,7 +964,7 @@ type CheckRequest struct {
 
 func (x *CheckRequest) Reset() {
 	*x = CheckRequest{}
-	mi := &file_plugin_proto_msgTypes[9]
+	mi := &file_plugin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -882,7 +976,7 @@ func (x *CheckRequest) String() string {
 func (*CheckRequest) ProtoMessage() {}
 
 func (x *CheckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[9]
+	mi := &file_plugin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -895,7 +989,7 @@ func (x *CheckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckRequest.ProtoReflect.Descriptor instead.
 func (*CheckRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{9}
+	return file_plugin_proto_rawDescGZIP(), []int{10}
 }
 
 type CheckResponse struct {
@@ -907,7 +1001,7 @@ type CheckResponse struct {
 
 func (x *CheckResponse) Reset() {
 	*x = CheckResponse{}
-	mi := &file_plugin_proto_msgTypes[10]
+	mi := &file_plugin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -919,7 +1013,7 @@ func (x *CheckResponse) String() string {
 func (*CheckResponse) ProtoMessage() {}
 
 func (x *CheckResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[10]
+	mi := &file_plugin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -932,7 +1026,7 @@ func (x *CheckResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckResponse.ProtoReflect.Descriptor instead.
 func (*CheckResponse) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{10}
+	return file_plugin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CheckResponse) GetCounts() map[string]uint64 {
@@ -956,7 +1050,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -968,7 +1062,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[11]
+	mi := &file_plugin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -981,7 +1075,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{11}
+	return file_plugin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ReadRequest) GetRequest() isReadRequest_Request {
@@ -1054,7 +1148,8 @@ type Start struct {
 	// The user asked for this round, so it is due even if the input's settings turn copies off.
 	CopyForced bool `protobuf:"varint,6,opt,name=copy_forced,json=copyForced,proto3" json:"copy_forced,omitempty"`
 	// Something reads $changed.
-	WantsChanged bool `protobuf:"varint,5,opt,name=wants_changed,json=wantsChanged,proto3" json:"wants_changed,omitempty"`
+	WantsChanged bool      `protobuf:"varint,5,opt,name=wants_changed,json=wantsChanged,proto3" json:"wants_changed,omitempty"`
+	Joined       []*Joined `protobuf:"bytes,50,rep,name=joined,proto3" json:"joined,omitempty"`
 	// The read is director's own look at the source, in a second process beside the one that delivers. It is once and
 	// a dry run, and must neither disturb the other nor leave a trace.
 	Aside bool `protobuf:"varint,20,opt,name=aside,proto3" json:"aside,omitempty"`
@@ -1071,7 +1166,7 @@ type Start struct {
 
 func (x *Start) Reset() {
 	*x = Start{}
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1083,7 +1178,7 @@ func (x *Start) String() string {
 func (*Start) ProtoMessage() {}
 
 func (x *Start) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[12]
+	mi := &file_plugin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1096,7 +1191,7 @@ func (x *Start) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Start.ProtoReflect.Descriptor instead.
 func (*Start) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{12}
+	return file_plugin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Start) GetPositions() map[string][]byte {
@@ -1141,6 +1236,13 @@ func (x *Start) GetWantsChanged() bool {
 	return false
 }
 
+func (x *Start) GetJoined() []*Joined {
+	if x != nil {
+		return x.Joined
+	}
+	return nil
+}
+
 func (x *Start) GetAside() bool {
 	if x != nil {
 		return x.Aside
@@ -1169,6 +1271,60 @@ func (x *Start) GetSkipMeta() bool {
 	return false
 }
 
+// Joined is a namespace whose changes director must hear of, whether or not the input's settings name it.
+type Joined struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// A change needs a body only if there are fields here, and then only with these.
+	Fields        []string `protobuf:"bytes,2,rep,name=fields,proto3" json:"fields,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Joined) Reset() {
+	*x = Joined{}
+	mi := &file_plugin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Joined) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Joined) ProtoMessage() {}
+
+func (x *Joined) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Joined.ProtoReflect.Descriptor instead.
+func (*Joined) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Joined) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *Joined) GetFields() []string {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
 type Stop struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1177,7 +1333,7 @@ type Stop struct {
 
 func (x *Stop) Reset() {
 	*x = Stop{}
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1189,7 +1345,7 @@ func (x *Stop) String() string {
 func (*Stop) ProtoMessage() {}
 
 func (x *Stop) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[13]
+	mi := &file_plugin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1202,7 +1358,7 @@ func (x *Stop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stop.ProtoReflect.Descriptor instead.
 func (*Stop) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{13}
+	return file_plugin_proto_rawDescGZIP(), []int{15}
 }
 
 type ReadResponse struct {
@@ -1219,6 +1375,9 @@ type ReadResponse struct {
 	// No copy of this round is left after this batch.
 	RoundDone bool      `protobuf:"varint,6,opt,name=round_done,json=roundDone,proto3" json:"round_done,omitempty"`
 	Progress  *Progress `protobuf:"bytes,7,opt,name=progress,proto3" json:"progress,omitempty"`
+	// Changes to the namespaces of Start.joined, as the source has them, which follow the batch. They are not delivered.
+	// A drop says that any document of its namespace may have gone or come.
+	Joined *Batch `protobuf:"bytes,50,opt,name=joined,proto3" json:"joined,omitempty"`
 	// In the first batch of a read: it begins a copy, and does not merely go on with one. After round_done, director
 	// removes from the targets what the source no longer holds.
 	CopyBegins bool `protobuf:"varint,20,opt,name=copy_begins,json=copyBegins,proto3" json:"copy_begins,omitempty"`
@@ -1231,7 +1390,7 @@ type ReadResponse struct {
 
 func (x *ReadResponse) Reset() {
 	*x = ReadResponse{}
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1243,7 +1402,7 @@ func (x *ReadResponse) String() string {
 func (*ReadResponse) ProtoMessage() {}
 
 func (x *ReadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[14]
+	mi := &file_plugin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1256,7 +1415,7 @@ func (x *ReadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadResponse.ProtoReflect.Descriptor instead.
 func (*ReadResponse) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{14}
+	return file_plugin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReadResponse) GetSeq() uint64 {
@@ -1308,6 +1467,13 @@ func (x *ReadResponse) GetProgress() *Progress {
 	return nil
 }
 
+func (x *ReadResponse) GetJoined() *Batch {
+	if x != nil {
+		return x.Joined
+	}
+	return nil
+}
+
 func (x *ReadResponse) GetCopyBegins() bool {
 	if x != nil {
 		return x.CopyBegins
@@ -1339,7 +1505,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1351,7 +1517,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[15]
+	mi := &file_plugin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1364,7 +1530,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{15}
+	return file_plugin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *LookupRequest) GetBatch() *Batch {
@@ -1390,7 +1556,7 @@ type LookupResponse struct {
 
 func (x *LookupResponse) Reset() {
 	*x = LookupResponse{}
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1402,7 +1568,7 @@ func (x *LookupResponse) String() string {
 func (*LookupResponse) ProtoMessage() {}
 
 func (x *LookupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[16]
+	mi := &file_plugin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1415,7 +1581,7 @@ func (x *LookupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupResponse.ProtoReflect.Descriptor instead.
 func (*LookupResponse) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{16}
+	return file_plugin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *LookupResponse) GetBatch() *Batch {
@@ -1436,7 +1602,7 @@ type Shard struct {
 
 func (x *Shard) Reset() {
 	*x = Shard{}
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1614,7 @@ func (x *Shard) String() string {
 func (*Shard) ProtoMessage() {}
 
 func (x *Shard) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[17]
+	mi := &file_plugin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1461,7 +1627,7 @@ func (x *Shard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shard.ProtoReflect.Descriptor instead.
 func (*Shard) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{17}
+	return file_plugin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Shard) GetIndex() uint32 {
@@ -1487,7 +1653,7 @@ type Positions struct {
 
 func (x *Positions) Reset() {
 	*x = Positions{}
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1499,7 +1665,7 @@ func (x *Positions) String() string {
 func (*Positions) ProtoMessage() {}
 
 func (x *Positions) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[18]
+	mi := &file_plugin_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1512,7 +1678,7 @@ func (x *Positions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Positions.ProtoReflect.Descriptor instead.
 func (*Positions) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{18}
+	return file_plugin_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Positions) GetPositions() map[string][]byte {
@@ -1532,7 +1698,7 @@ type ReshardRequest struct {
 
 func (x *ReshardRequest) Reset() {
 	*x = ReshardRequest{}
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1544,7 +1710,7 @@ func (x *ReshardRequest) String() string {
 func (*ReshardRequest) ProtoMessage() {}
 
 func (x *ReshardRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[19]
+	mi := &file_plugin_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1557,7 +1723,7 @@ func (x *ReshardRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReshardRequest.ProtoReflect.Descriptor instead.
 func (*ReshardRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{19}
+	return file_plugin_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ReshardRequest) GetShards() []*Positions {
@@ -1583,7 +1749,7 @@ type ReshardResponse struct {
 
 func (x *ReshardResponse) Reset() {
 	*x = ReshardResponse{}
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1595,7 +1761,7 @@ func (x *ReshardResponse) String() string {
 func (*ReshardResponse) ProtoMessage() {}
 
 func (x *ReshardResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[20]
+	mi := &file_plugin_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1608,7 +1774,7 @@ func (x *ReshardResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReshardResponse.ProtoReflect.Descriptor instead.
 func (*ReshardResponse) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{20}
+	return file_plugin_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReshardResponse) GetShards() []*Positions {
@@ -1628,7 +1794,7 @@ type HoldsRequest struct {
 
 func (x *HoldsRequest) Reset() {
 	*x = HoldsRequest{}
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1640,7 +1806,7 @@ func (x *HoldsRequest) String() string {
 func (*HoldsRequest) ProtoMessage() {}
 
 func (x *HoldsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[21]
+	mi := &file_plugin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1653,7 +1819,7 @@ func (x *HoldsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldsRequest.ProtoReflect.Descriptor instead.
 func (*HoldsRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{21}
+	return file_plugin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *HoldsRequest) GetBatch() *Batch {
@@ -1679,7 +1845,7 @@ type HoldsResponse struct {
 
 func (x *HoldsResponse) Reset() {
 	*x = HoldsResponse{}
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1691,7 +1857,7 @@ func (x *HoldsResponse) String() string {
 func (*HoldsResponse) ProtoMessage() {}
 
 func (x *HoldsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[22]
+	mi := &file_plugin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1704,7 +1870,7 @@ func (x *HoldsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HoldsResponse.ProtoReflect.Descriptor instead.
 func (*HoldsResponse) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{22}
+	return file_plugin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *HoldsResponse) GetHeld() []bool {
@@ -1712,6 +1878,245 @@ func (x *HoldsResponse) GetHeld() []bool {
 		return x.Held
 	}
 	return nil
+}
+
+type QueryRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// Find the documents in which this dotted path holds one of the values, or an array with one. An ObjectId equals its
+	// hex text. Others may come too. With no field, find all.
+	Field  string   `protobuf:"bytes,2,opt,name=field,proto3" json:"field,omitempty"`
+	Values [][]byte `protobuf:"bytes,3,rep,name=values,proto3" json:"values,omitempty"` // typed as keys are
+	// A number also equals its text.
+	Loose bool `protobuf:"varint,4,opt,name=loose,proto3" json:"loose,omitempty"`
+	// The top-level fields that are needed. Empty is all.
+	Fields []string `protobuf:"bytes,5,rep,name=fields,proto3" json:"fields,omitempty"`
+	// In place of all that, a query in the input's own language: for MongoDB, a BSON array of aggregation stages.
+	Native        []byte `protobuf:"bytes,6,opt,name=native,proto3" json:"native,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueryRequest) Reset() {
+	*x = QueryRequest{}
+	mi := &file_plugin_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueryRequest) ProtoMessage() {}
+
+func (x *QueryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueryRequest.ProtoReflect.Descriptor instead.
+func (*QueryRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *QueryRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *QueryRequest) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+func (x *QueryRequest) GetValues() [][]byte {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *QueryRequest) GetLoose() bool {
+	if x != nil {
+		return x.Loose
+	}
+	return false
+}
+
+func (x *QueryRequest) GetFields() []string {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+func (x *QueryRequest) GetNative() []byte {
+	if x != nil {
+		return x.Native
+	}
+	return nil
+}
+
+type QueryResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Batch *Batch                 `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
+	// Why this query can never be answered.
+	Refusal       string `protobuf:"bytes,2,opt,name=refusal,proto3" json:"refusal,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueryResponse) Reset() {
+	*x = QueryResponse{}
+	mi := &file_plugin_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueryResponse) ProtoMessage() {}
+
+func (x *QueryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueryResponse.ProtoReflect.Descriptor instead.
+func (*QueryResponse) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *QueryResponse) GetBatch() *Batch {
+	if x != nil {
+		return x.Batch
+	}
+	return nil
+}
+
+func (x *QueryResponse) GetRefusal() string {
+	if x != nil {
+		return x.Refusal
+	}
+	return ""
+}
+
+type AdviseRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Field         string                 `protobuf:"bytes,2,opt,name=field,proto3" json:"field,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdviseRequest) Reset() {
+	*x = AdviseRequest{}
+	mi := &file_plugin_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdviseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdviseRequest) ProtoMessage() {}
+
+func (x *AdviseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdviseRequest.ProtoReflect.Descriptor instead.
+func (*AdviseRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *AdviseRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *AdviseRequest) GetField() string {
+	if x != nil {
+		return x.Field
+	}
+	return ""
+}
+
+type AdviseResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the source lacks to answer queries by the field quickly, such as an index.
+	Advice        string `protobuf:"bytes,1,opt,name=advice,proto3" json:"advice,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AdviseResponse) Reset() {
+	*x = AdviseResponse{}
+	mi := &file_plugin_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AdviseResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AdviseResponse) ProtoMessage() {}
+
+func (x *AdviseResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AdviseResponse.ProtoReflect.Descriptor instead.
+func (*AdviseResponse) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *AdviseResponse) GetAdvice() string {
+	if x != nil {
+		return x.Advice
+	}
+	return ""
 }
 
 // Progress is that of the input's finite work, such as a copy.
@@ -1726,7 +2131,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1738,7 +2143,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[23]
+	mi := &file_plugin_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1751,7 +2156,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{23}
+	return file_plugin_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Progress) GetDone() int64 {
@@ -1796,7 +2201,7 @@ type Batch struct {
 
 func (x *Batch) Reset() {
 	*x = Batch{}
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1808,7 +2213,7 @@ func (x *Batch) String() string {
 func (*Batch) ProtoMessage() {}
 
 func (x *Batch) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[24]
+	mi := &file_plugin_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1821,7 +2226,7 @@ func (x *Batch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Batch.ProtoReflect.Descriptor instead.
 func (*Batch) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{24}
+	return file_plugin_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Batch) GetOps() []byte {
@@ -1919,7 +2324,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1931,7 +2336,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[25]
+	mi := &file_plugin_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1944,7 +2349,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{25}
+	return file_plugin_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Column) GetData() []byte {
@@ -1972,7 +2377,7 @@ type Names struct {
 
 func (x *Names) Reset() {
 	*x = Names{}
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1984,7 +2389,7 @@ func (x *Names) String() string {
 func (*Names) ProtoMessage() {}
 
 func (x *Names) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[26]
+	mi := &file_plugin_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1997,7 +2402,7 @@ func (x *Names) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Names.ProtoReflect.Descriptor instead.
 func (*Names) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{26}
+	return file_plugin_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Names) GetNames() []string {
@@ -2028,7 +2433,7 @@ type Extra struct {
 
 func (x *Extra) Reset() {
 	*x = Extra{}
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2040,7 +2445,7 @@ func (x *Extra) String() string {
 func (*Extra) ProtoMessage() {}
 
 func (x *Extra) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[27]
+	mi := &file_plugin_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2053,7 +2458,7 @@ func (x *Extra) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Extra.ProtoReflect.Descriptor instead.
 func (*Extra) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{27}
+	return file_plugin_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Extra) GetIndex() uint32 {
@@ -2109,7 +2514,7 @@ type WriteResponse struct {
 
 func (x *WriteResponse) Reset() {
 	*x = WriteResponse{}
-	mi := &file_plugin_proto_msgTypes[28]
+	mi := &file_plugin_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2121,7 +2526,7 @@ func (x *WriteResponse) String() string {
 func (*WriteResponse) ProtoMessage() {}
 
 func (x *WriteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[28]
+	mi := &file_plugin_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2134,7 +2539,7 @@ func (x *WriteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WriteResponse.ProtoReflect.Descriptor instead.
 func (*WriteResponse) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{28}
+	return file_plugin_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *WriteResponse) GetFailures() []*Failure {
@@ -2165,7 +2570,7 @@ type ProcessResponse struct {
 
 func (x *ProcessResponse) Reset() {
 	*x = ProcessResponse{}
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2177,7 +2582,7 @@ func (x *ProcessResponse) String() string {
 func (*ProcessResponse) ProtoMessage() {}
 
 func (x *ProcessResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[29]
+	mi := &file_plugin_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2190,7 +2595,7 @@ func (x *ProcessResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProcessResponse.ProtoReflect.Descriptor instead.
 func (*ProcessResponse) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{29}
+	return file_plugin_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ProcessResponse) GetBatch() *Batch {
@@ -2226,7 +2631,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2238,7 +2643,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[30]
+	mi := &file_plugin_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2251,7 +2656,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{30}
+	return file_plugin_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Failure) GetIndex() uint32 {
@@ -2284,7 +2689,7 @@ type ScanRequest struct {
 
 func (x *ScanRequest) Reset() {
 	*x = ScanRequest{}
-	mi := &file_plugin_proto_msgTypes[31]
+	mi := &file_plugin_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2296,7 +2701,7 @@ func (x *ScanRequest) String() string {
 func (*ScanRequest) ProtoMessage() {}
 
 func (x *ScanRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[31]
+	mi := &file_plugin_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2309,7 +2714,7 @@ func (x *ScanRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanRequest.ProtoReflect.Descriptor instead.
 func (*ScanRequest) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{31}
+	return file_plugin_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *ScanRequest) GetContainer() string {
@@ -2328,7 +2733,7 @@ type ScanResponse struct {
 
 func (x *ScanResponse) Reset() {
 	*x = ScanResponse{}
-	mi := &file_plugin_proto_msgTypes[32]
+	mi := &file_plugin_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2340,7 +2745,7 @@ func (x *ScanResponse) String() string {
 func (*ScanResponse) ProtoMessage() {}
 
 func (x *ScanResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[32]
+	mi := &file_plugin_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2353,7 +2758,7 @@ func (x *ScanResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanResponse.ProtoReflect.Descriptor instead.
 func (*ScanResponse) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{32}
+	return file_plugin_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ScanResponse) GetBatch() *Batch {
@@ -2374,7 +2779,7 @@ type CompareResponse struct {
 
 func (x *CompareResponse) Reset() {
 	*x = CompareResponse{}
-	mi := &file_plugin_proto_msgTypes[33]
+	mi := &file_plugin_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2386,7 +2791,7 @@ func (x *CompareResponse) String() string {
 func (*CompareResponse) ProtoMessage() {}
 
 func (x *CompareResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[33]
+	mi := &file_plugin_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2399,7 +2804,7 @@ func (x *CompareResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompareResponse.ProtoReflect.Descriptor instead.
 func (*CompareResponse) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{33}
+	return file_plugin_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *CompareResponse) GetDifferences() []*Difference {
@@ -2428,7 +2833,7 @@ type Difference struct {
 
 func (x *Difference) Reset() {
 	*x = Difference{}
-	mi := &file_plugin_proto_msgTypes[34]
+	mi := &file_plugin_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2440,7 +2845,7 @@ func (x *Difference) String() string {
 func (*Difference) ProtoMessage() {}
 
 func (x *Difference) ProtoReflect() protoreflect.Message {
-	mi := &file_plugin_proto_msgTypes[34]
+	mi := &file_plugin_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2453,7 +2858,7 @@ func (x *Difference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Difference.ProtoReflect.Descriptor instead.
 func (*Difference) Descriptor() ([]byte, []int) {
-	return file_plugin_proto_rawDescGZIP(), []int{34}
+	return file_plugin_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Difference) GetIndex() uint32 {
@@ -2499,7 +2904,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\aProblem\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x18\n" +
-	"\awarning\x18\x03 \x01(\bR\awarning\"\x88\x02\n" +
+	"\awarning\x18\x03 \x01(\bR\awarning\"\xde\x02\n" +
 	"\vInputTraits\x12\x18\n" +
 	"\achanges\x18\x01 \x01(\bR\achanges\x12\x18\n" +
 	"\afollows\x18\x02 \x01(\bR\afollows\x12\x1e\n" +
@@ -2510,8 +2915,17 @@ const file_plugin_proto_rawDesc = "" +
 	"\aservers\x18\x05 \x03(\tR\aservers\x12\x18\n" +
 	"\awatches\x18\x06 \x01(\tR\awatches\x12\x1a\n" +
 	"\bexcludes\x18\a \x01(\tR\bexcludes\x12\x19\n" +
-	"\blooks_up\x18\b \x01(\bR\alooksUp\x12\x1c\n" +
-	"\tshardable\x18P \x01(\bR\tshardable\"\xfa\x05\n" +
+	"\blooks_up\x18\b \x01(\bR\alooksUp\x12\x18\n" +
+	"\aqueries\x182 \x01(\bR\aqueries\x12:\n" +
+	"\trelations\x183 \x03(\v2\x1c.director.plugin.v1.RelationR\trelations\x12\x1c\n" +
+	"\tshardable\x18P \x01(\bR\tshardable\"\x9f\x01\n" +
+	"\bRelation\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\tR\x04from\x12#\n" +
+	"\rforeign_field\x18\x02 \x01(\tR\fforeignField\x12\x1c\n" +
+	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x12\x1f\n" +
+	"\vlocal_field\x18\x04 \x01(\tR\n" +
+	"localField\x12\x1b\n" +
+	"\tmax_depth\x18\x05 \x01(\rR\bmaxDepth\"\xfa\x05\n" +
 	"\fTargetTraits\x12<\n" +
 	"\x05keeps\x18\x01 \x01(\x0e2&.director.plugin.v1.TargetTraits.KeepsR\x05keeps\x126\n" +
 	"\tcontainer\x18\x02 \x03(\v2\x18.director.plugin.v1.NameR\tcontainer\x12,\n" +
@@ -2569,7 +2983,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05start\x18\x01 \x01(\v2\x19.director.plugin.v1.StartH\x00R\x05start\x12\x1e\n" +
 	"\tcommitted\x18\x02 \x01(\x04H\x00R\tcommitted\x12.\n" +
 	"\x04stop\x18\x03 \x01(\v2\x18.director.plugin.v1.StopH\x00R\x04stopB\t\n" +
-	"\arequest\"\xaf\x03\n" +
+	"\arequest\"\xe3\x03\n" +
 	"\x05Start\x12F\n" +
 	"\tpositions\x18\x01 \x03(\v2(.director.plugin.v1.Start.PositionsEntryR\tpositions\x12\x12\n" +
 	"\x04once\x18\x02 \x01(\bR\x04once\x12\x1d\n" +
@@ -2578,15 +2992,19 @@ const file_plugin_proto_rawDesc = "" +
 	"\x0fcopy_namespaces\x18\x04 \x03(\tR\x0ecopyNamespaces\x12\x1f\n" +
 	"\vcopy_forced\x18\x06 \x01(\bR\n" +
 	"copyForced\x12#\n" +
-	"\rwants_changed\x18\x05 \x01(\bR\fwantsChanged\x12\x14\n" +
+	"\rwants_changed\x18\x05 \x01(\bR\fwantsChanged\x122\n" +
+	"\x06joined\x182 \x03(\v2\x1a.director.plugin.v1.JoinedR\x06joined\x12\x14\n" +
 	"\x05aside\x18\x14 \x01(\bR\x05aside\x12\x1a\n" +
 	"\bsnapshot\x18\x15 \x01(\bR\bsnapshot\x12/\n" +
 	"\x05shard\x18P \x01(\v2\x19.director.plugin.v1.ShardR\x05shard\x12\x1b\n" +
 	"\tskip_meta\x18\a \x01(\bR\bskipMeta\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x06\n" +
-	"\x04Stop\"\xab\x04\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\">\n" +
+	"\x06Joined\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x16\n" +
+	"\x06fields\x18\x02 \x03(\tR\x06fields\"\x06\n" +
+	"\x04Stop\"\xde\x04\n" +
 	"\fReadResponse\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12/\n" +
 	"\x05batch\x18\x02 \x01(\v2\x19.director.plugin.v1.BatchR\x05batch\x12M\n" +
@@ -2595,7 +3013,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\brepeated\x18\x05 \x01(\bR\brepeated\x12\x1d\n" +
 	"\n" +
 	"round_done\x18\x06 \x01(\bR\troundDone\x128\n" +
-	"\bprogress\x18\a \x01(\v2\x1c.director.plugin.v1.ProgressR\bprogress\x12\x1f\n" +
+	"\bprogress\x18\a \x01(\v2\x1c.director.plugin.v1.ProgressR\bprogress\x121\n" +
+	"\x06joined\x182 \x01(\v2\x19.director.plugin.v1.BatchR\x06joined\x12\x1f\n" +
 	"\vcopy_begins\x18\x14 \x01(\bR\n" +
 	"copyBegins\x12\x16\n" +
 	"\x06source\x18\x15 \x01(\tR\x06source\x12D\n" +
@@ -2631,7 +3050,22 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05batch\x18\x01 \x01(\v2\x19.director.plugin.v1.BatchR\x05batch\x12/\n" +
 	"\x05shard\x18\x02 \x01(\v2\x19.director.plugin.v1.ShardR\x05shard\"#\n" +
 	"\rHoldsResponse\x12\x12\n" +
-	"\x04held\x18\x01 \x03(\bR\x04held\"J\n" +
+	"\x04held\x18\x01 \x03(\bR\x04held\"\xa0\x01\n" +
+	"\fQueryRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
+	"\x05field\x18\x02 \x01(\tR\x05field\x12\x16\n" +
+	"\x06values\x18\x03 \x03(\fR\x06values\x12\x14\n" +
+	"\x05loose\x18\x04 \x01(\bR\x05loose\x12\x16\n" +
+	"\x06fields\x18\x05 \x03(\tR\x06fields\x12\x16\n" +
+	"\x06native\x18\x06 \x01(\fR\x06native\"Z\n" +
+	"\rQueryResponse\x12/\n" +
+	"\x05batch\x18\x01 \x01(\v2\x19.director.plugin.v1.BatchR\x05batch\x12\x18\n" +
+	"\arefusal\x18\x02 \x01(\tR\arefusal\"C\n" +
+	"\rAdviseRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
+	"\x05field\x18\x02 \x01(\tR\x05field\"(\n" +
+	"\x0eAdviseResponse\x12\x16\n" +
+	"\x06advice\x18\x01 \x01(\tR\x06advice\"J\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\x03R\x04done\x12\x14\n" +
 	"\x05total\x18\x02 \x01(\x03R\x05total\x12\x14\n" +
@@ -2701,10 +3135,12 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06Plugin\x12P\n" +
 	"\bDescribe\x12#.director.plugin.v1.DescribeRequest\x1a\x1f.director.plugin.v1.Description\x12X\n" +
 	"\tConfigure\x12$.director.plugin.v1.ConfigureRequest\x1a%.director.plugin.v1.ConfigureResponse\x12L\n" +
-	"\x05Check\x12 .director.plugin.v1.CheckRequest\x1a!.director.plugin.v1.CheckResponse2\xcb\x02\n" +
+	"\x05Check\x12 .director.plugin.v1.CheckRequest\x1a!.director.plugin.v1.CheckResponse2\xec\x03\n" +
 	"\x05Input\x12M\n" +
 	"\x04Read\x12\x1f.director.plugin.v1.ReadRequest\x1a .director.plugin.v1.ReadResponse(\x010\x01\x12Q\n" +
-	"\x06Lookup\x12!.director.plugin.v1.LookupRequest\x1a\".director.plugin.v1.LookupResponse0\x01\x12R\n" +
+	"\x06Lookup\x12!.director.plugin.v1.LookupRequest\x1a\".director.plugin.v1.LookupResponse0\x01\x12N\n" +
+	"\x05Query\x12 .director.plugin.v1.QueryRequest\x1a!.director.plugin.v1.QueryResponse0\x01\x12O\n" +
+	"\x06Advise\x12!.director.plugin.v1.AdviseRequest\x1a\".director.plugin.v1.AdviseResponse\x12R\n" +
 	"\aReshard\x12\".director.plugin.v1.ReshardRequest\x1a#.director.plugin.v1.ReshardResponse\x12L\n" +
 	"\x05Holds\x12 .director.plugin.v1.HoldsRequest\x1a!.director.plugin.v1.HoldsResponse2\xe7\x01\n" +
 	"\x06Target\x12E\n" +
@@ -2727,7 +3163,7 @@ func file_plugin_proto_rawDescGZIP() []byte {
 }
 
 var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
 var file_plugin_proto_goTypes = []any{
 	(TargetTraits_Keeps)(0),   // 0: director.plugin.v1.TargetTraits.Keeps
 	(Name_OnMissing)(0),       // 1: director.plugin.v1.Name.OnMissing
@@ -2737,113 +3173,127 @@ var file_plugin_proto_goTypes = []any{
 	(*ConfigureResponse)(nil), // 5: director.plugin.v1.ConfigureResponse
 	(*Problem)(nil),           // 6: director.plugin.v1.Problem
 	(*InputTraits)(nil),       // 7: director.plugin.v1.InputTraits
-	(*TargetTraits)(nil),      // 8: director.plugin.v1.TargetTraits
-	(*Template)(nil),          // 9: director.plugin.v1.Template
-	(*Name)(nil),              // 10: director.plugin.v1.Name
-	(*CheckRequest)(nil),      // 11: director.plugin.v1.CheckRequest
-	(*CheckResponse)(nil),     // 12: director.plugin.v1.CheckResponse
-	(*ReadRequest)(nil),       // 13: director.plugin.v1.ReadRequest
-	(*Start)(nil),             // 14: director.plugin.v1.Start
-	(*Stop)(nil),              // 15: director.plugin.v1.Stop
-	(*ReadResponse)(nil),      // 16: director.plugin.v1.ReadResponse
-	(*LookupRequest)(nil),     // 17: director.plugin.v1.LookupRequest
-	(*LookupResponse)(nil),    // 18: director.plugin.v1.LookupResponse
-	(*Shard)(nil),             // 19: director.plugin.v1.Shard
-	(*Positions)(nil),         // 20: director.plugin.v1.Positions
-	(*ReshardRequest)(nil),    // 21: director.plugin.v1.ReshardRequest
-	(*ReshardResponse)(nil),   // 22: director.plugin.v1.ReshardResponse
-	(*HoldsRequest)(nil),      // 23: director.plugin.v1.HoldsRequest
-	(*HoldsResponse)(nil),     // 24: director.plugin.v1.HoldsResponse
-	(*Progress)(nil),          // 25: director.plugin.v1.Progress
-	(*Batch)(nil),             // 26: director.plugin.v1.Batch
-	(*Column)(nil),            // 27: director.plugin.v1.Column
-	(*Names)(nil),             // 28: director.plugin.v1.Names
-	(*Extra)(nil),             // 29: director.plugin.v1.Extra
-	(*WriteResponse)(nil),     // 30: director.plugin.v1.WriteResponse
-	(*ProcessResponse)(nil),   // 31: director.plugin.v1.ProcessResponse
-	(*Failure)(nil),           // 32: director.plugin.v1.Failure
-	(*ScanRequest)(nil),       // 33: director.plugin.v1.ScanRequest
-	(*ScanResponse)(nil),      // 34: director.plugin.v1.ScanResponse
-	(*CompareResponse)(nil),   // 35: director.plugin.v1.CompareResponse
-	(*Difference)(nil),        // 36: director.plugin.v1.Difference
-	nil,                       // 37: director.plugin.v1.CheckResponse.CountsEntry
-	nil,                       // 38: director.plugin.v1.Start.PositionsEntry
-	nil,                       // 39: director.plugin.v1.ReadResponse.PositionsEntry
-	nil,                       // 40: director.plugin.v1.ReadResponse.CountsEntry
-	nil,                       // 41: director.plugin.v1.LookupRequest.PositionsEntry
-	nil,                       // 42: director.plugin.v1.Positions.PositionsEntry
-	nil,                       // 43: director.plugin.v1.WriteResponse.CountsEntry
-	nil,                       // 44: director.plugin.v1.ProcessResponse.CountsEntry
+	(*Relation)(nil),          // 8: director.plugin.v1.Relation
+	(*TargetTraits)(nil),      // 9: director.plugin.v1.TargetTraits
+	(*Template)(nil),          // 10: director.plugin.v1.Template
+	(*Name)(nil),              // 11: director.plugin.v1.Name
+	(*CheckRequest)(nil),      // 12: director.plugin.v1.CheckRequest
+	(*CheckResponse)(nil),     // 13: director.plugin.v1.CheckResponse
+	(*ReadRequest)(nil),       // 14: director.plugin.v1.ReadRequest
+	(*Start)(nil),             // 15: director.plugin.v1.Start
+	(*Joined)(nil),            // 16: director.plugin.v1.Joined
+	(*Stop)(nil),              // 17: director.plugin.v1.Stop
+	(*ReadResponse)(nil),      // 18: director.plugin.v1.ReadResponse
+	(*LookupRequest)(nil),     // 19: director.plugin.v1.LookupRequest
+	(*LookupResponse)(nil),    // 20: director.plugin.v1.LookupResponse
+	(*Shard)(nil),             // 21: director.plugin.v1.Shard
+	(*Positions)(nil),         // 22: director.plugin.v1.Positions
+	(*ReshardRequest)(nil),    // 23: director.plugin.v1.ReshardRequest
+	(*ReshardResponse)(nil),   // 24: director.plugin.v1.ReshardResponse
+	(*HoldsRequest)(nil),      // 25: director.plugin.v1.HoldsRequest
+	(*HoldsResponse)(nil),     // 26: director.plugin.v1.HoldsResponse
+	(*QueryRequest)(nil),      // 27: director.plugin.v1.QueryRequest
+	(*QueryResponse)(nil),     // 28: director.plugin.v1.QueryResponse
+	(*AdviseRequest)(nil),     // 29: director.plugin.v1.AdviseRequest
+	(*AdviseResponse)(nil),    // 30: director.plugin.v1.AdviseResponse
+	(*Progress)(nil),          // 31: director.plugin.v1.Progress
+	(*Batch)(nil),             // 32: director.plugin.v1.Batch
+	(*Column)(nil),            // 33: director.plugin.v1.Column
+	(*Names)(nil),             // 34: director.plugin.v1.Names
+	(*Extra)(nil),             // 35: director.plugin.v1.Extra
+	(*WriteResponse)(nil),     // 36: director.plugin.v1.WriteResponse
+	(*ProcessResponse)(nil),   // 37: director.plugin.v1.ProcessResponse
+	(*Failure)(nil),           // 38: director.plugin.v1.Failure
+	(*ScanRequest)(nil),       // 39: director.plugin.v1.ScanRequest
+	(*ScanResponse)(nil),      // 40: director.plugin.v1.ScanResponse
+	(*CompareResponse)(nil),   // 41: director.plugin.v1.CompareResponse
+	(*Difference)(nil),        // 42: director.plugin.v1.Difference
+	nil,                       // 43: director.plugin.v1.CheckResponse.CountsEntry
+	nil,                       // 44: director.plugin.v1.Start.PositionsEntry
+	nil,                       // 45: director.plugin.v1.ReadResponse.PositionsEntry
+	nil,                       // 46: director.plugin.v1.ReadResponse.CountsEntry
+	nil,                       // 47: director.plugin.v1.LookupRequest.PositionsEntry
+	nil,                       // 48: director.plugin.v1.Positions.PositionsEntry
+	nil,                       // 49: director.plugin.v1.WriteResponse.CountsEntry
+	nil,                       // 50: director.plugin.v1.ProcessResponse.CountsEntry
 }
 var file_plugin_proto_depIdxs = []int32{
 	6,  // 0: director.plugin.v1.ConfigureResponse.problems:type_name -> director.plugin.v1.Problem
 	7,  // 1: director.plugin.v1.ConfigureResponse.input:type_name -> director.plugin.v1.InputTraits
-	8,  // 2: director.plugin.v1.ConfigureResponse.target:type_name -> director.plugin.v1.TargetTraits
-	0,  // 3: director.plugin.v1.TargetTraits.keeps:type_name -> director.plugin.v1.TargetTraits.Keeps
-	10, // 4: director.plugin.v1.TargetTraits.container:type_name -> director.plugin.v1.Name
-	9,  // 5: director.plugin.v1.TargetTraits.id:type_name -> director.plugin.v1.Template
-	9,  // 6: director.plugin.v1.TargetTraits.routing:type_name -> director.plugin.v1.Template
-	9,  // 7: director.plugin.v1.Name.template:type_name -> director.plugin.v1.Template
-	1,  // 8: director.plugin.v1.Name.on_missing:type_name -> director.plugin.v1.Name.OnMissing
-	37, // 9: director.plugin.v1.CheckResponse.counts:type_name -> director.plugin.v1.CheckResponse.CountsEntry
-	14, // 10: director.plugin.v1.ReadRequest.start:type_name -> director.plugin.v1.Start
-	15, // 11: director.plugin.v1.ReadRequest.stop:type_name -> director.plugin.v1.Stop
-	38, // 12: director.plugin.v1.Start.positions:type_name -> director.plugin.v1.Start.PositionsEntry
-	19, // 13: director.plugin.v1.Start.shard:type_name -> director.plugin.v1.Shard
-	26, // 14: director.plugin.v1.ReadResponse.batch:type_name -> director.plugin.v1.Batch
-	39, // 15: director.plugin.v1.ReadResponse.positions:type_name -> director.plugin.v1.ReadResponse.PositionsEntry
-	25, // 16: director.plugin.v1.ReadResponse.progress:type_name -> director.plugin.v1.Progress
-	40, // 17: director.plugin.v1.ReadResponse.counts:type_name -> director.plugin.v1.ReadResponse.CountsEntry
-	26, // 18: director.plugin.v1.LookupRequest.batch:type_name -> director.plugin.v1.Batch
-	41, // 19: director.plugin.v1.LookupRequest.positions:type_name -> director.plugin.v1.LookupRequest.PositionsEntry
-	26, // 20: director.plugin.v1.LookupResponse.batch:type_name -> director.plugin.v1.Batch
-	42, // 21: director.plugin.v1.Positions.positions:type_name -> director.plugin.v1.Positions.PositionsEntry
-	20, // 22: director.plugin.v1.ReshardRequest.shards:type_name -> director.plugin.v1.Positions
-	20, // 23: director.plugin.v1.ReshardResponse.shards:type_name -> director.plugin.v1.Positions
-	26, // 24: director.plugin.v1.HoldsRequest.batch:type_name -> director.plugin.v1.Batch
-	19, // 25: director.plugin.v1.HoldsRequest.shard:type_name -> director.plugin.v1.Shard
-	28, // 26: director.plugin.v1.Batch.namespaces:type_name -> director.plugin.v1.Names
-	27, // 27: director.plugin.v1.Batch.keys:type_name -> director.plugin.v1.Column
-	27, // 28: director.plugin.v1.Batch.bodies:type_name -> director.plugin.v1.Column
-	27, // 29: director.plugin.v1.Batch.metas:type_name -> director.plugin.v1.Column
-	29, // 30: director.plugin.v1.Batch.extras:type_name -> director.plugin.v1.Extra
-	28, // 31: director.plugin.v1.Batch.containers:type_name -> director.plugin.v1.Names
-	27, // 32: director.plugin.v1.Batch.ids:type_name -> director.plugin.v1.Column
-	27, // 33: director.plugin.v1.Batch.routings:type_name -> director.plugin.v1.Column
-	32, // 34: director.plugin.v1.WriteResponse.failures:type_name -> director.plugin.v1.Failure
-	43, // 35: director.plugin.v1.WriteResponse.counts:type_name -> director.plugin.v1.WriteResponse.CountsEntry
-	26, // 36: director.plugin.v1.ProcessResponse.batch:type_name -> director.plugin.v1.Batch
-	32, // 37: director.plugin.v1.ProcessResponse.failures:type_name -> director.plugin.v1.Failure
-	44, // 38: director.plugin.v1.ProcessResponse.counts:type_name -> director.plugin.v1.ProcessResponse.CountsEntry
-	26, // 39: director.plugin.v1.ScanResponse.batch:type_name -> director.plugin.v1.Batch
-	36, // 40: director.plugin.v1.CompareResponse.differences:type_name -> director.plugin.v1.Difference
-	2,  // 41: director.plugin.v1.Plugin.Describe:input_type -> director.plugin.v1.DescribeRequest
-	4,  // 42: director.plugin.v1.Plugin.Configure:input_type -> director.plugin.v1.ConfigureRequest
-	11, // 43: director.plugin.v1.Plugin.Check:input_type -> director.plugin.v1.CheckRequest
-	13, // 44: director.plugin.v1.Input.Read:input_type -> director.plugin.v1.ReadRequest
-	17, // 45: director.plugin.v1.Input.Lookup:input_type -> director.plugin.v1.LookupRequest
-	21, // 46: director.plugin.v1.Input.Reshard:input_type -> director.plugin.v1.ReshardRequest
-	23, // 47: director.plugin.v1.Input.Holds:input_type -> director.plugin.v1.HoldsRequest
-	26, // 48: director.plugin.v1.Target.Write:input_type -> director.plugin.v1.Batch
-	33, // 49: director.plugin.v1.Target.Scan:input_type -> director.plugin.v1.ScanRequest
-	26, // 50: director.plugin.v1.Target.Compare:input_type -> director.plugin.v1.Batch
-	26, // 51: director.plugin.v1.Processor.Process:input_type -> director.plugin.v1.Batch
-	3,  // 52: director.plugin.v1.Plugin.Describe:output_type -> director.plugin.v1.Description
-	5,  // 53: director.plugin.v1.Plugin.Configure:output_type -> director.plugin.v1.ConfigureResponse
-	12, // 54: director.plugin.v1.Plugin.Check:output_type -> director.plugin.v1.CheckResponse
-	16, // 55: director.plugin.v1.Input.Read:output_type -> director.plugin.v1.ReadResponse
-	18, // 56: director.plugin.v1.Input.Lookup:output_type -> director.plugin.v1.LookupResponse
-	22, // 57: director.plugin.v1.Input.Reshard:output_type -> director.plugin.v1.ReshardResponse
-	24, // 58: director.plugin.v1.Input.Holds:output_type -> director.plugin.v1.HoldsResponse
-	30, // 59: director.plugin.v1.Target.Write:output_type -> director.plugin.v1.WriteResponse
-	34, // 60: director.plugin.v1.Target.Scan:output_type -> director.plugin.v1.ScanResponse
-	35, // 61: director.plugin.v1.Target.Compare:output_type -> director.plugin.v1.CompareResponse
-	31, // 62: director.plugin.v1.Processor.Process:output_type -> director.plugin.v1.ProcessResponse
-	52, // [52:63] is the sub-list for method output_type
-	41, // [41:52] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	9,  // 2: director.plugin.v1.ConfigureResponse.target:type_name -> director.plugin.v1.TargetTraits
+	8,  // 3: director.plugin.v1.InputTraits.relations:type_name -> director.plugin.v1.Relation
+	0,  // 4: director.plugin.v1.TargetTraits.keeps:type_name -> director.plugin.v1.TargetTraits.Keeps
+	11, // 5: director.plugin.v1.TargetTraits.container:type_name -> director.plugin.v1.Name
+	10, // 6: director.plugin.v1.TargetTraits.id:type_name -> director.plugin.v1.Template
+	10, // 7: director.plugin.v1.TargetTraits.routing:type_name -> director.plugin.v1.Template
+	10, // 8: director.plugin.v1.Name.template:type_name -> director.plugin.v1.Template
+	1,  // 9: director.plugin.v1.Name.on_missing:type_name -> director.plugin.v1.Name.OnMissing
+	43, // 10: director.plugin.v1.CheckResponse.counts:type_name -> director.plugin.v1.CheckResponse.CountsEntry
+	15, // 11: director.plugin.v1.ReadRequest.start:type_name -> director.plugin.v1.Start
+	17, // 12: director.plugin.v1.ReadRequest.stop:type_name -> director.plugin.v1.Stop
+	44, // 13: director.plugin.v1.Start.positions:type_name -> director.plugin.v1.Start.PositionsEntry
+	16, // 14: director.plugin.v1.Start.joined:type_name -> director.plugin.v1.Joined
+	21, // 15: director.plugin.v1.Start.shard:type_name -> director.plugin.v1.Shard
+	32, // 16: director.plugin.v1.ReadResponse.batch:type_name -> director.plugin.v1.Batch
+	45, // 17: director.plugin.v1.ReadResponse.positions:type_name -> director.plugin.v1.ReadResponse.PositionsEntry
+	31, // 18: director.plugin.v1.ReadResponse.progress:type_name -> director.plugin.v1.Progress
+	32, // 19: director.plugin.v1.ReadResponse.joined:type_name -> director.plugin.v1.Batch
+	46, // 20: director.plugin.v1.ReadResponse.counts:type_name -> director.plugin.v1.ReadResponse.CountsEntry
+	32, // 21: director.plugin.v1.LookupRequest.batch:type_name -> director.plugin.v1.Batch
+	47, // 22: director.plugin.v1.LookupRequest.positions:type_name -> director.plugin.v1.LookupRequest.PositionsEntry
+	32, // 23: director.plugin.v1.LookupResponse.batch:type_name -> director.plugin.v1.Batch
+	48, // 24: director.plugin.v1.Positions.positions:type_name -> director.plugin.v1.Positions.PositionsEntry
+	22, // 25: director.plugin.v1.ReshardRequest.shards:type_name -> director.plugin.v1.Positions
+	22, // 26: director.plugin.v1.ReshardResponse.shards:type_name -> director.plugin.v1.Positions
+	32, // 27: director.plugin.v1.HoldsRequest.batch:type_name -> director.plugin.v1.Batch
+	21, // 28: director.plugin.v1.HoldsRequest.shard:type_name -> director.plugin.v1.Shard
+	32, // 29: director.plugin.v1.QueryResponse.batch:type_name -> director.plugin.v1.Batch
+	34, // 30: director.plugin.v1.Batch.namespaces:type_name -> director.plugin.v1.Names
+	33, // 31: director.plugin.v1.Batch.keys:type_name -> director.plugin.v1.Column
+	33, // 32: director.plugin.v1.Batch.bodies:type_name -> director.plugin.v1.Column
+	33, // 33: director.plugin.v1.Batch.metas:type_name -> director.plugin.v1.Column
+	35, // 34: director.plugin.v1.Batch.extras:type_name -> director.plugin.v1.Extra
+	34, // 35: director.plugin.v1.Batch.containers:type_name -> director.plugin.v1.Names
+	33, // 36: director.plugin.v1.Batch.ids:type_name -> director.plugin.v1.Column
+	33, // 37: director.plugin.v1.Batch.routings:type_name -> director.plugin.v1.Column
+	38, // 38: director.plugin.v1.WriteResponse.failures:type_name -> director.plugin.v1.Failure
+	49, // 39: director.plugin.v1.WriteResponse.counts:type_name -> director.plugin.v1.WriteResponse.CountsEntry
+	32, // 40: director.plugin.v1.ProcessResponse.batch:type_name -> director.plugin.v1.Batch
+	38, // 41: director.plugin.v1.ProcessResponse.failures:type_name -> director.plugin.v1.Failure
+	50, // 42: director.plugin.v1.ProcessResponse.counts:type_name -> director.plugin.v1.ProcessResponse.CountsEntry
+	32, // 43: director.plugin.v1.ScanResponse.batch:type_name -> director.plugin.v1.Batch
+	42, // 44: director.plugin.v1.CompareResponse.differences:type_name -> director.plugin.v1.Difference
+	2,  // 45: director.plugin.v1.Plugin.Describe:input_type -> director.plugin.v1.DescribeRequest
+	4,  // 46: director.plugin.v1.Plugin.Configure:input_type -> director.plugin.v1.ConfigureRequest
+	12, // 47: director.plugin.v1.Plugin.Check:input_type -> director.plugin.v1.CheckRequest
+	14, // 48: director.plugin.v1.Input.Read:input_type -> director.plugin.v1.ReadRequest
+	19, // 49: director.plugin.v1.Input.Lookup:input_type -> director.plugin.v1.LookupRequest
+	27, // 50: director.plugin.v1.Input.Query:input_type -> director.plugin.v1.QueryRequest
+	29, // 51: director.plugin.v1.Input.Advise:input_type -> director.plugin.v1.AdviseRequest
+	23, // 52: director.plugin.v1.Input.Reshard:input_type -> director.plugin.v1.ReshardRequest
+	25, // 53: director.plugin.v1.Input.Holds:input_type -> director.plugin.v1.HoldsRequest
+	32, // 54: director.plugin.v1.Target.Write:input_type -> director.plugin.v1.Batch
+	39, // 55: director.plugin.v1.Target.Scan:input_type -> director.plugin.v1.ScanRequest
+	32, // 56: director.plugin.v1.Target.Compare:input_type -> director.plugin.v1.Batch
+	32, // 57: director.plugin.v1.Processor.Process:input_type -> director.plugin.v1.Batch
+	3,  // 58: director.plugin.v1.Plugin.Describe:output_type -> director.plugin.v1.Description
+	5,  // 59: director.plugin.v1.Plugin.Configure:output_type -> director.plugin.v1.ConfigureResponse
+	13, // 60: director.plugin.v1.Plugin.Check:output_type -> director.plugin.v1.CheckResponse
+	18, // 61: director.plugin.v1.Input.Read:output_type -> director.plugin.v1.ReadResponse
+	20, // 62: director.plugin.v1.Input.Lookup:output_type -> director.plugin.v1.LookupResponse
+	28, // 63: director.plugin.v1.Input.Query:output_type -> director.plugin.v1.QueryResponse
+	30, // 64: director.plugin.v1.Input.Advise:output_type -> director.plugin.v1.AdviseResponse
+	24, // 65: director.plugin.v1.Input.Reshard:output_type -> director.plugin.v1.ReshardResponse
+	26, // 66: director.plugin.v1.Input.Holds:output_type -> director.plugin.v1.HoldsResponse
+	36, // 67: director.plugin.v1.Target.Write:output_type -> director.plugin.v1.WriteResponse
+	40, // 68: director.plugin.v1.Target.Scan:output_type -> director.plugin.v1.ScanResponse
+	41, // 69: director.plugin.v1.Target.Compare:output_type -> director.plugin.v1.CompareResponse
+	37, // 70: director.plugin.v1.Processor.Process:output_type -> director.plugin.v1.ProcessResponse
+	58, // [58:71] is the sub-list for method output_type
+	45, // [45:58] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }
@@ -2851,7 +3301,7 @@ func file_plugin_proto_init() {
 	if File_plugin_proto != nil {
 		return
 	}
-	file_plugin_proto_msgTypes[11].OneofWrappers = []any{
+	file_plugin_proto_msgTypes[12].OneofWrappers = []any{
 		(*ReadRequest_Start)(nil),
 		(*ReadRequest_Committed)(nil),
 		(*ReadRequest_Stop)(nil),
@@ -2862,7 +3312,7 @@ func file_plugin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   43,
+			NumMessages:   49,
 			NumExtensions: 0,
 			NumServices:   4,
 		},

@@ -211,6 +211,8 @@ var Plugin_ServiceDesc = grpc.ServiceDesc{
 const (
 	Input_Read_FullMethodName    = "/director.plugin.v1.Input/Read"
 	Input_Lookup_FullMethodName  = "/director.plugin.v1.Input/Lookup"
+	Input_Query_FullMethodName   = "/director.plugin.v1.Input/Query"
+	Input_Advise_FullMethodName  = "/director.plugin.v1.Input/Advise"
 	Input_Reshard_FullMethodName = "/director.plugin.v1.Input/Reshard"
 	Input_Holds_FullMethodName   = "/director.plugin.v1.Input/Holds"
 )
@@ -225,6 +227,11 @@ type InputClient interface {
 	// Lookup reads some documents again, as Read would send them: each as a copy, or as a delete if it is gone. They are
 	// at least as new as all that Read has sent, and so are their versions. It may be called during a Read or without one.
 	Lookup(ctx context.Context, in *LookupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LookupResponse], error)
+	// Query finds documents in any namespace, for joins. They are at least as new as all that Read has sent. An input
+	// that has it also has Lookup and Advise, and reports the changes of Start.joined.
+	Query(ctx context.Context, in *QueryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[QueryResponse], error)
+	// Advise fails if a namespace cannot be joined.
+	Advise(ctx context.Context, in *AdviseRequest, opts ...grpc.CallOption) (*AdviseResponse, error)
 	// Reshard turns the positions of all shards into those of another number of shards, so that nothing is lost. It is
 	// called while no shard reads, and uses no network.
 	Reshard(ctx context.Context, in *ReshardRequest, opts ...grpc.CallOption) (*ReshardResponse, error)
@@ -272,6 +279,35 @@ func (c *inputClient) Lookup(ctx context.Context, in *LookupRequest, opts ...grp
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Input_LookupClient = grpc.ServerStreamingClient[LookupResponse]
 
+func (c *inputClient) Query(ctx context.Context, in *QueryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[QueryResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Input_ServiceDesc.Streams[2], Input_Query_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[QueryRequest, QueryResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Input_QueryClient = grpc.ServerStreamingClient[QueryResponse]
+
+func (c *inputClient) Advise(ctx context.Context, in *AdviseRequest, opts ...grpc.CallOption) (*AdviseResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AdviseResponse)
+	err := c.cc.Invoke(ctx, Input_Advise_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *inputClient) Reshard(ctx context.Context, in *ReshardRequest, opts ...grpc.CallOption) (*ReshardResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ReshardResponse)
@@ -302,6 +338,11 @@ type InputServer interface {
 	// Lookup reads some documents again, as Read would send them: each as a copy, or as a delete if it is gone. They are
 	// at least as new as all that Read has sent, and so are their versions. It may be called during a Read or without one.
 	Lookup(*LookupRequest, grpc.ServerStreamingServer[LookupResponse]) error
+	// Query finds documents in any namespace, for joins. They are at least as new as all that Read has sent. An input
+	// that has it also has Lookup and Advise, and reports the changes of Start.joined.
+	Query(*QueryRequest, grpc.ServerStreamingServer[QueryResponse]) error
+	// Advise fails if a namespace cannot be joined.
+	Advise(context.Context, *AdviseRequest) (*AdviseResponse, error)
 	// Reshard turns the positions of all shards into those of another number of shards, so that nothing is lost. It is
 	// called while no shard reads, and uses no network.
 	Reshard(context.Context, *ReshardRequest) (*ReshardResponse, error)
@@ -322,6 +363,12 @@ func (UnimplementedInputServer) Read(grpc.BidiStreamingServer[ReadRequest, ReadR
 }
 func (UnimplementedInputServer) Lookup(*LookupRequest, grpc.ServerStreamingServer[LookupResponse]) error {
 	return status.Error(codes.Unimplemented, "method Lookup not implemented")
+}
+func (UnimplementedInputServer) Query(*QueryRequest, grpc.ServerStreamingServer[QueryResponse]) error {
+	return status.Error(codes.Unimplemented, "method Query not implemented")
+}
+func (UnimplementedInputServer) Advise(context.Context, *AdviseRequest) (*AdviseResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Advise not implemented")
 }
 func (UnimplementedInputServer) Reshard(context.Context, *ReshardRequest) (*ReshardResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Reshard not implemented")
@@ -368,6 +415,35 @@ func _Input_Lookup_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Input_LookupServer = grpc.ServerStreamingServer[LookupResponse]
 
+func _Input_Query_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(QueryRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(InputServer).Query(m, &grpc.GenericServerStream[QueryRequest, QueryResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Input_QueryServer = grpc.ServerStreamingServer[QueryResponse]
+
+func _Input_Advise_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AdviseRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InputServer).Advise(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Input_Advise_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InputServer).Advise(ctx, req.(*AdviseRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Input_Reshard_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(ReshardRequest)
 	if err := dec(in); err != nil {
@@ -412,6 +488,10 @@ var Input_ServiceDesc = grpc.ServiceDesc{
 	HandlerType: (*InputServer)(nil),
 	Methods: []grpc.MethodDesc{
 		{
+			MethodName: "Advise",
+			Handler:    _Input_Advise_Handler,
+		},
+		{
 			MethodName: "Reshard",
 			Handler:    _Input_Reshard_Handler,
 		},
@@ -430,6 +510,11 @@ var Input_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Lookup",
 			Handler:       _Input_Lookup_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Query",
+			Handler:       _Input_Query_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -40,6 +40,8 @@ type Emit func(Batch) error
 // Batch is any number of records, and what holds once they and all before them are delivered.
 type Batch struct {
 	Records []record.Record
+	// Joined are changes to the namespaces of Start.Joined, which follow Records. Keep them under a few megabytes.
+	Joined []record.Record
 	// Positions are changes to the stored positions. An empty value removes its key.
 	Positions map[string][]byte
 	// OnCommit, if set, is called once the positions are stored, which is the moment to acknowledge a message.
@@ -140,6 +142,9 @@ func (r *reading) emit(b Batch) error {
 		}
 		if len(rest) == 0 {
 			message.Positions, message.Progress, message.RoundDone = b.Positions, b.Progress, b.RoundDone
+			if len(b.Joined) > 0 {
+				message.Joined = new(pb.Packer).Pack(b.Joined)
+			}
 			if message.Counts = r.env.takeCounts(); b.OnCommit != nil {
 				r.waiting.Lock()
 				r.waiters = append(r.waiters, waiter{r.seq, b.OnCommit})

@@ -91,6 +91,7 @@ func (s *server) Configure(_ context.Context, request *pb.ConfigureRequest) (*pb
 	if input, ok := c.input.(DescribedInput); ok {
 		response.Input = input.Traits()
 		_, response.Input.LooksUp = c.input.(Lookuper)
+		_, response.Input.Queries = c.input.(Querier)
 		response.Input.Shardable = isShardable(c.input, response.Input)
 	}
 	if target, ok := c.target.(DescribedTarget); ok {

@@ -1,0 +1,262 @@
+package flow
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/datastream-director/datastream/director/host"
+	"github.com/datastream-director/datastream/pipelines/document"
+	"github.com/datastream-director/datastream/pipelines/join"
+	pb "github.com/datastream-director/datastream/plugins/proto"
+	"github.com/datastream-director/datastream/plugins/rawbson"
+	"github.com/datastream-director/datastream/plugins/record"
+)
+
+const (
+	// shelfBytes bounds the answers about one namespace that are kept for later batches.
+	shelfBytes = 8 << 20
+	// answerBytes bounds the documents of one answer.
+	answerBytes = 32 << 20
+)
+
+var errAnswerTooLarge = refusal{errors.New("the joined documents take more than 32 MiB; name fewer in fields, or join fewer")}
+
+// refusal is the error of a query that can never be answered.
+type refusal struct{ error }
+
+// asker visits, in pages, the documents that a query finds. They are the visitor's to keep.
+type asker func(ctx context.Context, q *pb.QueryRequest, visit func([]record.Record) error) error
+
+func askInput(supervisor *host.Supervisor) asker {
+	return func(ctx context.Context, q *pb.QueryRequest, visit func([]record.Record) error) error {
+		p, err := supervisor.Process(ctx)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		stream, err := p.Query(ctx, q)
+		if err == nil {
+			err = eachPage(func() (*pb.QueryResponse, error) {
+				response, err := stream.Recv()
+				if response.GetRefusal() != "" {
+					return nil, refusal{errors.New(response.Refusal)}
+				}
+				return response, err
+			}, visit)
+		}
+		return p.Explain(err)
+	}
+}
+
+// finder answers the lookups of some batches, and keeps the answers. None is ever taken back: batches that come after
+// a change get another finder, which lacks the changed namespace's shelf.
+type finder struct {
+	ask     asker
+	mu      sync.Mutex
+	shelves map[string]*shelf // by namespace
+}
+
+type shelf struct {
+	namespace string
+	mu        sync.RWMutex
+	answers   map[xxh3.Uint128]*answer
+	bytes     int
+}
+
+// answer is the documents that one value joins.
+type answer struct {
+	subject   subject
+	namespace string
+	value     record.Key
+	documents []document.Value
+	// members are the documents' keys, unless they are the value itself.
+	members []record.Key
+	bytes   int
+	err     error
+}
+
+func newFinder(ask asker) *finder { return &finder{ask: ask, shelves: map[string]*shelf{}} }
+
+// after returns the finder for the batches that follow these changes to joined documents.
+func (f *finder) after(changes []record.Record) *finder {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	next := f
+	for namespace, s := range f.shelves {
+		s.mu.RLock()
+		full := s.bytes > shelfBytes
+		s.mu.RUnlock()
+		if full || slices.ContainsFunc(changes, func(r record.Record) bool { return r.Namespace == namespace }) {
+			next = next.forked(f)
+			delete(next.shelves, namespace)
+		}
+	}
+	if len(changes) > 0 { // an earlier batch may yet make a shelf in f, and fill it from before the changes
+		next = next.forked(f)
+	}
+	return next
+}
+
+func (f *finder) forked(original *finder) *finder {
+	if f != original {
+		return f
+	}
+	return &finder{ask: f.ask, shelves: maps.Clone(f.shelves)}
+}
+
+func (f *finder) shelf(namespace string) *shelf {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.shelves[namespace] == nil {
+		namespace = strings.Clone(namespace)
+		f.shelves[namespace] = &shelf{namespace: namespace, answers: map[xxh3.Uint128]*answer{}}
+	}
+	return f.shelves[namespace]
+}
+
+func (s *shelf) get(label xxh3.Uint128) *answer {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.answers[label]
+}
+
+// order is the values of one join that a batch waits for.
+type order struct {
+	join    join.Join
+	shape   uint64
+	answers map[xxh3.Uint128]*answer
+}
+
+// shapeOf tells apart the joins that give different answers.
+func shapeOf(j *join.Join) uint64 {
+	shape := topicOf(j.Namespace, j.Field)
+	for _, name := range j.Fields {
+		shape = xxh3.HashStringSeed(name, shape)
+	}
+	return shape
+}
+
+// fill completes the answers of an order, and shelves them.
+func (f *finder) fill(ctx context.Context, o *order) error {
+	var values []record.Key
+	for _, a := range o.answers {
+		values = append(values, a.value)
+	}
+	for column := range columnsOf(values) {
+		if err := f.fillSome(ctx, o, column); err != nil {
+			return err
+		}
+	}
+	s := f.shelf(o.join.Namespace)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for label, a := range o.answers {
+		const overhead = 200
+		s.answers[label], s.bytes = a, s.bytes+overhead+len(a.value)+a.bytes
+	}
+	return nil
+}
+
+func (f *finder) fillSome(ctx context.Context, o *order, values []record.Key) error {
+	var spelling, held []byte
+	labelOf := func(value record.Key) xxh3.Uint128 {
+		spelling = join.AppendSpelling(spelling[:0], value)
+		return xxh3.Hash128Seed(spelling, o.shape)
+	}
+	found := make(map[xxh3.Uint128][]*record.Record, len(values))
+	for _, value := range values {
+		found[labelOf(value)] = nil
+	}
+	q := &pb.QueryRequest{Namespace: o.join.Namespace, Field: o.join.Field, Values: packValues(values), Fields: o.join.Fields}
+	err := f.ask(ctx, q, func(page []record.Record) error {
+		for i := range page {
+			join.Values(bodyOf(&page[i]), o.join.Field, func(v document.Value) {
+				held, _ = v.AppendTyped(held[:0]) // what cannot be written joins nothing
+				label := labelOf(held)
+				if list, asked := found[label]; asked {
+					if a := o.answers[label]; a.bytes <= answerBytes {
+						found[label], a.bytes = append(list, &page[i]), a.bytes+page[i].Size()
+					}
+				}
+			})
+		}
+		return nil
+	})
+	if _, refused := errors.AsType[refusal](err); err != nil && !refused {
+		return fmt.Errorf("look up in %s: %w", o.join.Namespace, err)
+	}
+	for label, list := range found {
+		o.answers[label].complete(list, o.join.Field, err)
+	}
+	return nil
+}
+
+func (a *answer) complete(found []*record.Record, field string, refused error) {
+	slices.SortFunc(found, func(x, y *record.Record) int { return compareKeys(x.Key, y.Key) })
+	for _, r := range slices.CompactFunc(found, func(x, y *record.Record) bool { return bytes.Equal(x.Key, y.Key) }) {
+		if a.documents = append(a.documents, bodyOf(r)); field != join.KeyField {
+			a.members = append(a.members, r.Key)
+		}
+	}
+	if a.err = refused; a.bytes > answerBytes {
+		a.documents, a.err = nil, errAnswerTooLarge
+	}
+}
+
+func compareKeys(a, b record.Key) int {
+	x, y := a.Value(), b.Value()
+	if x.Type != rawbson.ObjectID || y.Type != rawbson.ObjectID {
+		v, w := document.FromBSON(x), document.FromBSON(y)
+		if v.Kind() != w.Kind() {
+			return int(v.Kind()) - int(w.Kind())
+		}
+		if order, _ := document.Compare(v, w); order != 0 {
+			return order
+		}
+	}
+	return bytes.Compare(a, b)
+}
+
+func bodyOf(r *record.Record) document.Value {
+	if r.Format == record.JSON {
+		return document.FromJSON(r.Body)
+	}
+	if rawbson.Size(rawbson.Document, r.Body) != len(r.Body) {
+		return document.Value{}
+	}
+	return document.FromBSON(rawbson.Value{Type: rawbson.Document, Data: r.Body})
+}
+
+// columnsOf cuts values into runs that suit one query.
+func columnsOf(values []record.Key) func(yield func([]record.Key) bool) {
+	const mostValues, mostBytes = 5000, 1 << 20
+	return func(yield func([]record.Key) bool) {
+		for len(values) > 0 {
+			n := 0
+			for size := 0; n < min(len(values), mostValues) && size < mostBytes; n++ {
+				size += len(values[n])
+			}
+			if !yield(values[:n]) {
+				return
+			}
+			values = values[n:]
+		}
+	}
+}
+
+func packValues(values []record.Key) [][]byte {
+	packed := make([][]byte, len(values))
+	for i, value := range values {
+		packed[i] = value
+	}
+	return packed
+}

@@ -1,0 +1,166 @@
+package mongodb
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
+
+	"github.com/datastream-director/datastream/plugins/rawbson"
+	"github.com/datastream-director/datastream/plugins/record"
+	"github.com/datastream-director/datastream/plugins/sdk"
+)
+
+// joins is the namespaces whose changes director must hear of, beside those that are delivered.
+type joins struct {
+	// namespaces is sorted.
+	namespaces []string
+	// fields holds, by namespace, the top-level fields that a change must bring.
+	fields map[string][]string
+}
+
+func (d *deployment) join(wanted []*sdk.Joined) {
+	j := joins{fields: map[string][]string{}}
+	for _, w := range wanted {
+		j.namespaces = append(j.namespaces, w.Namespace)
+		for _, path := range w.Fields {
+			if top, _, _ := strings.Cut(path, "."); !slices.Contains(j.fields[w.Namespace], top) {
+				j.fields[w.Namespace] = append(j.fields[w.Namespace], top)
+			}
+		}
+	}
+	slices.Sort(j.namespaces)
+	d.joins = j
+	d.joinsElsewhere.Store(len(d.streamed().databases()) != 1)
+}
+
+// streamed returns the namespaces that the stream must have.
+func (d *deployment) streamed() *selection {
+	if d.joins.namespaces == nil {
+		return d.selection
+	}
+	s, _ := newSelection(slices.Concat(d.Namespaces, d.joins.namespaces), nil)
+	return s
+}
+
+// stages keep what an update has assigned to the wanted fields. The lookup of its document may come too late to see it.
+func (j joins) stages() []bson.M {
+	assigned := bson.M{}
+	for _, names := range j.fields {
+		for _, name := range names {
+			assigned[name] = "$updateDescription.updatedFields." + name
+		}
+	}
+	if len(assigned) == 0 {
+		return nil
+	}
+	return []bson.M{{"$addFields": bson.M{"assigned": assigned}}}
+}
+
+// joinedChanges are those of one batch from the stream.
+type joinedChanges struct {
+	list []record.Record
+	time clusterTime
+}
+
+// note adds what an event says of joined namespaces. It keeps none of the event's bytes.
+func (j joins) note(event bson.Raw, batch *events) {
+	if j.namespaces == nil {
+		return
+	}
+	add := func(place string, op record.Op, body bson.Raw) {
+		database, _ := event.Lookup(place, "db").StringValueOK()
+		collection, _ := event.Lookup(place, "coll").StringValueOK()
+		at, joined := slices.BinarySearch(j.namespaces, database+"."+collection)
+		if !joined {
+			return
+		}
+		r := record.Record{Op: op, Format: record.BSON, Namespace: j.namespaces[at]}
+		if id := event.Lookup("documentKey", "_id"); op != record.Drop {
+			r.Key = batch.arena.key(rawbson.Value{Type: rawbson.Type(id.Type), Data: id.Value})
+		}
+		if assigned, ok := event.Lookup("assigned").DocumentOK(); ok && body == nil && len(rawbson.Elements(assigned)) > 0 {
+			r.Body = pick(assigned, j.fields[r.Namespace])
+			batch.joined.list = append(batch.joined.list, r)
+		}
+		r.Body = pick(body, j.fields[r.Namespace])
+		seconds, increment, _ := event.Lookup("clusterTime").TimestampOK()
+		batch.joined.list, batch.joined.time = append(batch.joined.list, r), clusterTimeOf(bson.Timestamp{T: seconds, I: increment})
+	}
+	operation, _ := event.Lookup("operationType").StringValueOK()
+	body, _ := event.Lookup("fullDocument").DocumentOK()
+	if kind, op := classify([]byte(operation)); kind != ignored {
+		if add("ns", op, body); op == record.Drop {
+			add("to", op, nil)
+		}
+	}
+}
+
+// pick returns a document with just some top-level fields, or nil if there is none or none are wanted.
+func pick(document []byte, names []string) []byte {
+	if document == nil || names == nil {
+		return nil
+	}
+	start, picked := bsoncore.AppendDocumentStart(nil)
+	for _, name := range names {
+		if v, ok := rawbson.Lookup(document, name); ok {
+			picked = bsoncore.AppendValueElement(picked, name, bsoncore.Value{Type: bsoncore.Type(v.Type), Data: v.Data})
+		}
+	}
+	picked, _ = bsoncore.AppendDocumentEnd(picked, start)
+	return picked
+}
+
+// sendWithJoined sends a batch's records, and then its joined changes. Like events, these wait for the pages of a copy
+// that are under way, and later pages are read after them.
+func (s *sender) sendWithJoined(ctx context.Context, batch *events) error {
+	if batch.joined.list == nil {
+		return s.send(ctx, batch)
+	}
+	changes := positions{}
+	if batch.bookmark != nil {
+		put(changes, streamKey, batch.bookmark)
+	}
+	if batch.bookmark = nil; len(batch.list) > 0 {
+		if err := s.send(ctx, batch); err != nil {
+			return err
+		}
+	}
+	if err := s.completeJoined(ctx, batch.joined); err != nil {
+		return err
+	}
+	s.gate.Lock()
+	defer s.gate.Unlock()
+	s.position = max(s.position, batch.joined.time)
+	return s.emit(sdk.Batch{Joined: batch.joined.list, Positions: changes})
+}
+
+// completeJoined looks up the fields that updates lack. A document that is gone by now is left without.
+func (s *sender) completeJoined(ctx context.Context, changes joinedChanges) error {
+	for namespace, names := range s.joins.fields {
+		q, lacking := &sdk.Query{Namespace: namespace, Field: "_id", Fields: names}, map[string][]*record.Record{}
+		for i := range changes.list {
+			if r := &changes.list[i]; r.Namespace == namespace && r.Op == record.Update && r.Body == nil {
+				key := string(r.Key.AppendTypedText(nil))
+				q.Values, lacking[key] = append(q.Values, r.Key), append(lacking[key], r)
+			}
+		}
+		if q.Values == nil {
+			continue
+		}
+		err := s.query(ctx, changes.time, q, func(page []record.Record) error {
+			for _, found := range page {
+				for _, r := range lacking[string(found.Key.AppendTypedText(nil))] {
+					r.Body = pick(found.Body, names)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
