@@ -179,7 +179,7 @@ func (d *deployment) probe(ctx context.Context) error {
 var errStandalone = sdk.Fatalf("the server is standalone, and changes can only be followed on a replica set; " +
 	"start mongod with --replSet and run rs.initiate() (one member is enough), or set follow: false to just copy")
 
-const startOver = "run director state reset --input NAME to copy afresh, and first empty the targets if they must lose what was deleted meanwhile"
+const startOver = "run director state reset --input NAME to copy afresh"
 
 // explain gives a remedy to the errors that trying again cannot cure.
 func (in *input) explain(err error) error {
@@ -193,7 +193,8 @@ func (in *input) explain(err error) error {
 	case mongoconn.HasCode(err, codeOnView):
 		return sdk.Fatalf("a namespace is a view or a time series, whose changes MongoDB does not report; name an ordinary collection (%w)", err)
 	case mongoconn.HasCode(err, codeHistoryLost, codeStreamFatal):
-		return sdk.Fatalf("the oplog no longer holds the changes from where this input must read, so some are lost to it; %s. A larger oplog prevents this (%w)", startOver, err)
+		return sdk.Fatalf("the oplog no longer holds the changes from where this input must read, so some are lost to it; "+
+			"run director resync to copy again and remove what has gone, or set on_history_lost: recopy. A larger oplog prevents this (%w)", err)
 	}
 	return err
 }

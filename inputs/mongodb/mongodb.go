@@ -21,6 +21,7 @@ type Settings struct {
 	CopyConcurrency int      `json:"copy_concurrency" default:"2" min:"1" max:"64" doc:"How many queries a copy runs at once."`
 	CopyRate        int      `json:"copy_rate" min:"0" doc:"The most documents that a copy reads in a second. 0 is no limit."`
 	StartAt         string   `json:"start_at" default:"now" doc:"The first change to read when no position is stored: now, earliest, an RFC 3339 time, or a cluster time as seconds<<32 | increment."`
+	OnHistoryLost   string   `json:"on_history_lost" default:"stop" enum:"stop,recopy" doc:"What happens when the oplog no longer holds the changes that are due. recopy copies everything again, and removes from the targets what has gone."`
 	Images          string   `json:"images" default:"lookup" enum:"lookup,post,both" doc:"Where an update's document comes from. lookup reads its latest state. post takes the state right after the change, and both adds the one before as $before; these need changeStreamPreAndPostImages on the collection."`
 
 	Relate []Relation `json:"relate" doc:"Sends documents again when those of another collection change, for a view, an aggregation or a script that reads both. A lookup needs no entry."`
@@ -41,6 +42,8 @@ type input struct {
 	reading atomic.Bool
 	// joinsElsewhere says that the stream spans databases for the sake of a join.
 	joinsElsewhere atomic.Bool
+	// historyLost tells the next read to start anew.
+	historyLost atomic.Bool
 	// silences counts the times in a row that the stream has gone silent.
 	silences int
 }
@@ -81,7 +84,7 @@ func (in *input) Read(ctx context.Context, start *sdk.Start, emit sdk.Emit) erro
 		d.join(start.Joined)
 		err = newReader(d, start, emit).run(ctx)
 	}
-	return in.explain(err)
+	return in.explain(in.recopyAfter(err, start))
 }
 
 // Check tries what a read needs, unless one is under way and will tell by itself.

@@ -25,6 +25,8 @@ type reader struct {
 
 	copier *copier
 	twins  *twins
+	// anew is as startsAnew says. The rest is for the first batch.
+	anew, copyBegins, requested bool
 }
 
 func newReader(d *deployment, start *sdk.Start, emit sdk.Emit) *reader {
@@ -41,13 +43,15 @@ func (r *reader) run(ctx context.Context) error {
 	}
 	group, ctx := errgroup.WithContext(ctx)
 	var f *follower
-	if r.Follow { // a stream that cannot be had must fail the read before anything is stored
+	if r.Follow && (!r.start.Snapshot || !r.anew) { // a stream that cannot be had must fail the read before anything is stored
 		if f, err = r.openFollower(ctx, *from); err != nil {
 			return err
 		}
 		defer f.close()
 	}
-	if err := r.emit(sdk.Batch{Positions: changes, Progress: r.copier.progress(), RoundDone: r.copier.idle()}); err != nil {
+	first := sdk.Batch{Positions: changes, Progress: r.copier.progress(), RoundDone: r.copier.idle()}
+	first.CopyBegins, first.Requested, first.Source = r.copyBegins, r.requested, r.identity.String()
+	if err := r.emit(first); err != nil {
 		return err
 	}
 	copying, stopCopying := context.WithCancel(ctx)
@@ -77,17 +81,20 @@ func (r *reader) resume(ctx context.Context, changes positions) (from *bookmark,
 	if err == nil {
 		err = r.copier.restore(changes)
 	}
+	if err == nil {
+		r.anew, err = r.startsAnew(before, from)
+	}
 	if err != nil {
 		return nil, err
 	}
 	foreign := before != nil && before.Source.differs(r.identity)
-	if foreign && from != nil {
-		return nil, sdk.Fatalf("uri leads to another deployment than the one that the stored position is from; restore uri, or %s", startOver)
+	if r.anew {
+		from = &bookmark{Time: r.now + 1}
 	}
 	now := watch{Source: r.identity, Namespaces: r.Namespaces, Exclude: r.Exclude, Joined: r.joins.namespaces, Round: int64(r.start.CopyRound)}
 	put(changes, watchKey, now)
 	edited := before != nil && (!slices.Equal(before.Namespaces, now.Namespaces) || !slices.Equal(before.Exclude, now.Exclude) || !slices.Equal(before.Joined, now.Joined))
-	afresh := before == nil || foreign || r.Follow && from == nil || !r.Follow && r.copier.idle()
+	afresh := r.anew || before == nil || foreign || r.Follow && from == nil || !r.Follow && r.copier.idle()
 	newRound := before == nil || before.Round != now.Round
 
 	if r.position = r.now; r.Follow {
@@ -107,6 +114,7 @@ func (r *reader) resume(ctx context.Context, changes positions) (from *bookmark,
 	if !afresh && !edited && !newRound {
 		return from, nil
 	}
+	r.copyBegins, r.requested = r.anew || r.Copy && (afresh || newRound) || newRound && r.start.CopyForced, !afresh
 	namespaces, err := r.list(ctx)
 	if err != nil {
 		return nil, err
@@ -117,7 +125,7 @@ func (r *reader) resume(ctx context.Context, changes positions) (from *bookmark,
 	}
 	for _, namespace := range namespaces {
 		requested := newRound && (r.Copy || r.start.CopyForced) && (len(r.start.CopyNamespaces) == 0 || slices.Contains(r.start.CopyNamespaces, namespace))
-		forAll := r.Copy && (afresh || !watched.matches(namespace))
+		forAll := !r.start.Snapshot && (r.anew || r.Copy && (afresh || !watched.matches(namespace)))
 		if (forAll || requested) && err == nil {
 			err = r.copier.plan(ctx, task{Namespace: namespace, Requested: !forAll, Repeated: before != nil || r.start.CopyRound > 0}, changes)
 		}

@@ -29,6 +29,9 @@ func (c *compiler) builtin(n *ast.BuiltinNode) evaluator {
 	}
 	if n.Name == "now" {
 		c.reads |= item.ReadsBody
+		if len(n.Arguments) == 0 {
+			return func(it *item.Item) (value, error) { return it.Arena().FromGo(it.Now()), nil }
+		}
 	}
 	shortcut := directFor(n.Name)
 	if len(n.Arguments) != 1 {

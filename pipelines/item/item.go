@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -20,6 +21,8 @@ type Workspace struct {
 	Ask func(step string, r *record.Record) (*record.Record, error)
 	// Source serves the steps that query the input.
 	Source join.Source
+	// Skew is added to the clock that steps read, to find out what depends on it.
+	Skew time.Duration
 
 	input  string
 	arena  document.Arena
@@ -69,6 +72,9 @@ func (it *Item) Arena() *document.Arena { return &it.workspace.arena }
 
 // Stack returns room for the variables of an expression.
 func (it *Item) Stack() *[]document.Value { return &it.workspace.stack }
+
+// Now returns the time that steps take for the present.
+func (it *Item) Now() time.Time { return time.Now().Add(it.workspace.Skew) }
 
 // HasBody reports whether the record carries a document.
 func (it *Item) HasBody() bool { return it.record.Op.HasBody() }

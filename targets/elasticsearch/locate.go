@@ -31,14 +31,13 @@ type probe struct {
 const probesPerRequest = 1000
 
 func (b *batch) needsSource(op *operation) bool {
-	return b.Mode == modeMerge || b.Patches && op.action != actionDelete
+	return b.Mode == modeMerge || op.compared || b.Patches && op.action != actionDelete && !op.wanted
 }
 
 func isRoutedDelete(op *operation) bool { return op.action == actionDelete && len(op.routing) > 0 }
 
-// locate reads the documents that operations depend on, and aims each operation at the index that holds its own.
-// These reads see every write at once, without a refresh.
-func (b *batch) locate(ctx context.Context) error {
+// find reads the documents that operations depend on, if there are any. It sees every write at once, without a refresh.
+func (b *batch) find(ctx context.Context) (copies map[int][]*stored, unread map[int]bool, err error) {
 	var probes []probe
 	for i := range b.operations {
 		op := &b.operations[i]
@@ -49,18 +48,27 @@ func (b *batch) locate(ctx context.Context) error {
 			}
 			probes = append(probes, p)
 		}
-		if op.members == nil && (b.needsSource(op) || isRoutedDelete(op)) {
+		if op.members == nil && (op.wanted || b.needsSource(op) || isRoutedDelete(op)) {
 			probes = append(probes, probe{i, op.index, op.routing})
 		}
 	}
 	if probes == nil {
-		return nil
+		return nil, nil, nil
 	}
-	copies, unread := map[int][]*stored{}, map[int]bool{}
+	copies, unread = map[int][]*stored{}, map[int]bool{}
 	for page := range slices.Chunk(probes, probesPerRequest) {
 		if err := b.read(ctx, page, copies, unread); err != nil {
-			return err
+			return nil, nil, err
 		}
+	}
+	return copies, unread, nil
+}
+
+// locate aims each operation at the index that holds its document.
+func (b *batch) locate(ctx context.Context) error {
+	copies, unread, err := b.find(ctx)
+	if copies == nil {
+		return err
 	}
 	var aimed []operation
 	for i, op := range b.operations {

@@ -121,6 +121,8 @@ func (b *batch) settle(op *operation, o outcome) error {
 	case o.status == http.StatusOK, o.status == http.StatusCreated:
 	case o.status == http.StatusConflict && op.conditional:
 		b.retry(op.record, "another system changed the document after it was read; it is read again")
+	case o.status == http.StatusConflict && b.records[op.record].Overrides() && !b.isLog():
+		b.overrule(*op, o.fault.Get("reason").Str)
 	case o.status == http.StatusConflict: // the server has this change, or a later one
 	case o.status == http.StatusNotFound && op.action == actionDelete && (!o.fault.Exists() || o.fault.Get("type").Str == indexNotFound):
 	default:

@@ -28,7 +28,7 @@ func (b *batch) appendRevision(dst []byte, op *operation) ([]byte, error) {
 		owners, op.conditional = ledgerOf(source), true
 		own, known := owners[r.Namespace]
 		switch {
-		case r.Version > 0 && r.Version < own.Version:
+		case r.Version > 0 && r.Version < own.Version && !r.Overrides():
 			return dst, nil
 		case r.Op == record.Delete && !known && r.Namespace != "" && len(owners) > 0:
 			return dst, nil

@@ -35,7 +35,8 @@ type target struct {
 	catalog *catalog
 	servers []string
 
-	batches sync.Pool // of *batch
+	batches    sync.Pool // of *batch
+	treatments sync.Map  // of treatment, by index
 	// requestLimit is a size that the server is thought to take. It is 0 until one was refused as too large.
 	requestLimit atomic.Int64
 }

@@ -17,6 +17,8 @@ type batch struct {
 	records    []record.Record
 	containers map[string]*use
 	operations []operation
+	// overruling are the repairs that a higher version has refused.
+	overruling []operation
 	failures   []sdk.Failure
 	encoder    rawbson.JSONEncoder
 	renamed    int
@@ -53,16 +55,23 @@ type operation struct {
 	stored *stored
 	// conditional says that the operation holds only while the document is as it was read.
 	conditional bool
+	// wanted has the document looked for whatever the action is, and compared has its source read.
+	wanted, compared bool
 
 	start, end int // in the batch's body
 }
 
-func (t *target) Write(ctx context.Context, records []record.Record) ([]sdk.Failure, error) {
+func (t *target) batchOf(records []record.Record) *batch {
 	b, ok := t.batches.Get().(*batch)
 	if !ok {
 		b = &batch{target: t, containers: map[string]*use{}}
 	}
 	b.records = records
+	return b
+}
+
+func (t *target) Write(ctx context.Context, records []record.Record) ([]sdk.Failure, error) {
+	b := t.batchOf(records)
 	defer b.release()
 	// An alias that is rolled over during a write can get a second copy of a document, which the next pass removes.
 	for range 3 {
@@ -82,7 +91,7 @@ func (t *target) Write(ctx context.Context, records []record.Record) ([]sdk.Fail
 
 func (b *batch) release() {
 	clear(b.operations[:cap(b.operations)])
-	b.records, b.failures = nil, nil
+	b.records, b.failures, b.overruling = nil, nil, nil
 	b.batches.Put(b)
 }
 
@@ -96,7 +105,11 @@ func (b *batch) write(ctx context.Context) error {
 		return err
 	}
 	b.encode()
-	return b.send(ctx, b.operations)
+	b.overruling = nil
+	if err := b.send(ctx, b.operations); err != nil {
+		return err
+	}
+	return b.sendOverruling(ctx)
 }
 
 func (b *batch) prepareContainers(ctx context.Context) error {

@@ -42,21 +42,26 @@ func (t *target) planMerges(ctx context.Context, g *group) {
 	}
 }
 
-func (w *write) planMerge(stored []byte) {
-	share := strings.ReplaceAll(url.QueryEscape(cmp.Or(w.namespace, "-")), ".", "%2E")
+// shares returns the write's name in a document's ledger, the shape under that name, and those of other namespaces.
+func (w *write) shares(stored []byte) (share string, ours []byte, others [][]byte) {
+	share = strings.ReplaceAll(url.QueryEscape(cmp.Or(w.namespace, "-")), ".", "%2E")
 	ledger := object(stored, ledgerField)
-	var others [][]byte
 	for name, shape := range fields(ledger) {
 		if string(name) != share && shape.Type == rawbson.Document {
 			others = append(others, shape.Data)
 		}
 	}
+	return share, object(ledger, share), others
+}
+
+func (w *write) planMerge(stored []byte) {
+	share, ours, others := w.shares(stored)
 	if w.action == unmerge && len(others) == 0 {
 		w.action = remove
 		return
 	}
 	var p patch
-	p.compare("", stored, w.doc, object(ledger, share), others)
+	p.compare("", stored, w.doc, ours, others)
 	if path := ledgerField + "." + share; w.action == unmerge {
 		p.unset = bsoncore.AppendBooleanElement(p.unset, path, true)
 	} else {

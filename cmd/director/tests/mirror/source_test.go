@@ -24,7 +24,7 @@ func TestTheOplogRollsOver(t *testing.T) {
 		l.remove(`{"_id": 4}`)
 		e2e.Check(t, server.RollOplog(e2e.Context(t)))
 		for range 2 { // the stop must not move the position
-			e2e.Contains(t, l.Start().Wait(1).Stderr, "the oplog no longer holds", "director state reset")
+			e2e.Contains(t, l.Start().Wait(1).Stderr, "the oplog no longer holds", "director resync")
 		}
 		l.Run(0, "state", "reset", "--input", "shop")
 		l.request(http.MethodDelete, "/DB.items", "")
@@ -105,7 +105,7 @@ func TestAServerThatIsAwayIsWaitedFor(t *testing.T) {
 
 	l.Env = append(l.Env, "MONGO="+suite.Mongo(t).URI)
 	d.Stop()
-	e2e.Contains(t, l.Once(1).Stderr, "another deployment", "director state reset")
+	e2e.Contains(t, l.Once(1).Stderr, "another deployment", "director resync")
 }
 
 func TestAStandaloneServerCanOnlyBeCopied(t *testing.T) {
