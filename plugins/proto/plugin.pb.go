@@ -1153,8 +1153,8 @@ type Start struct {
 	// The read is director's own look at the source, in a second process beside the one that delivers. It is once and
 	// a dry run, and must neither disturb the other nor leave a trace.
 	Aside bool `protobuf:"varint,20,opt,name=aside,proto3" json:"aside,omitempty"`
-	// An aside read whose positions are not the stored ones. With none it sends every document, whatever the settings
-	// say of copies, of where to start, or of a group of directors. With those that it has sent, it goes on from there.
+	// An aside read whose positions are not the stored ones. With none it is a forced copy, whatever the settings
+	// say of where to start or of a group of directors. With those that it has sent, it goes on from there.
 	Snapshot bool `protobuf:"varint,21,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	// Send only this shard's records, and every drop. Unset, the input is read whole.
 	Shard *Shard `protobuf:"bytes,80,opt,name=shard,proto3" json:"shard,omitempty"`
@@ -1379,7 +1379,7 @@ type ReadResponse struct {
 	// A drop says that any document of its namespace may have gone or come.
 	Joined *Batch `protobuf:"bytes,50,opt,name=joined,proto3" json:"joined,omitempty"`
 	// In the first batch of a read: it begins a copy, and does not merely go on with one. After round_done, director
-	// removes from the targets what the source no longer holds.
+	// removes what the source no longer holds from the targets or, if the batch is requested, from those that awaited it.
 	CopyBegins bool `protobuf:"varint,20,opt,name=copy_begins,json=copyBegins,proto3" json:"copy_begins,omitempty"`
 	// In the first batch of a read: what tells this source from any other, such as a replica set's id, if anything does.
 	Source        string            `protobuf:"bytes,21,opt,name=source,proto3" json:"source,omitempty"`
