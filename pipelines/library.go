@@ -34,6 +34,14 @@ func (l *Library) Calls(name string) []string {
 	return nil
 }
 
+// Files returns the files that the named pipeline's own steps have read.
+func (l *Library) Files(name string) []processors.File {
+	if p := l.pipelines[name]; p != nil {
+		return p.Files()
+	}
+	return nil
+}
+
 // Condition compiles the `if` of a route.
 func (l *Library) Condition(source string) (*Condition, settings.Problems) {
 	return expression.CompileCondition(source, &l.scope)
@@ -86,6 +94,9 @@ func (c *Chain) Excludes() bool { return c.steps.Excludes }
 
 // Splits reports whether the chain may turn one record into several.
 func (c *Chain) Splits() bool { return c.steps.Splits }
+
+// Steers reports whether the chain may choose a record's address, in $meta.address.
+func (c *Chain) Steers() bool { return c.steps.Steers }
 
 // Admits is false only if the chain skips every record of the namespace.
 func (c *Chain) Admits(input, namespace string) bool {

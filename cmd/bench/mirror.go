@@ -10,6 +10,7 @@ type mirror struct {
 	data     dataset
 	backlog  bool          // read it from the change stream, not by a copy
 	reshape  bool          // see [job]
+	scripted bool          // see [job]
 	byRegion bool          // see [job]
 	outage   time.Duration // how long the sink is away, part of the way through
 }
@@ -52,7 +53,7 @@ func (m mirror) prepare(ctx context.Context, l *lab) (race, error) {
 	return func(ctx context.Context, l *lab, t tool) (result, error) {
 		arrivals := newTally(data.count, func(n int) bool { return !m.reshape || !isDraft(n) })
 		j := job{
-			MongoURI: l.mongo.URI, Namespace: data.namespace(), Reshape: m.reshape, ByRegion: m.byRegion,
+			MongoURI: l.mongo.URI, Namespace: data.namespace(), Reshape: m.reshape, Scripted: m.scripted, ByRegion: m.byRegion,
 			SearchURL: serveSink(l, &sink{tally: arrivals, outage: l.scaledTime(m.outage)}),
 		}
 		if m.backlog {

@@ -22,8 +22,15 @@ type job struct {
 	SearchURL string
 	Since     clusterTime // if set, follow from here and copy nothing
 	Reshape   bool        // through the five reshaping steps
+	Scripted  bool        // director too reshapes in JavaScript
 	ByRegion  bool        // into an index per region, so that director remembers addresses
 	BulkSize  int         // if set, Monstache sends as soon as it has this many documents
+}
+
+// Script returns the five reshaping steps in JavaScript.
+func (job) Script() (string, error) {
+	script, err := configs.ReadFile("configs/reshape.js")
+	return string(script), err
 }
 
 // A tool is a program that mirrors MongoDB into a search server.

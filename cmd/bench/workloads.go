@@ -41,6 +41,11 @@ func workloads() []workload {
 			prepare: besideMonstache(mirror{data: dataset{shape: medium, count: 200_000}, reshape: true}),
 		},
 		{
+			name: "copy-scripted", title: "first copy through the same JavaScript in both tools",
+			floors:  []floor{{rate, 2}},
+			prepare: besideMonstache(mirror{data: dataset{shape: medium, count: 200_000}, reshape: true, scripted: true}),
+		},
+		{
 			name: "lag", title: "from insert to sink, at 2,000 inserts a second",
 			floors:  []floor{{lag, 1.0 / 3}},
 			prepare: steadyInserts{perSecond: 2000, count: 10_000}.prepare,

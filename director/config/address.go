@@ -8,6 +8,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/datastream-director/datastream/pipelines"
+	"github.com/datastream-director/datastream/pipelines/item"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/settings"
@@ -16,7 +17,9 @@ import (
 // Address holds a target's templates. ID and Routing are nil if it declares none.
 type Address struct {
 	ID, Routing *pipelines.Template
-	names       []name
+	// Steered says that a step on the way to this mirror may choose any container, id and routing in place of those.
+	Steered bool
+	names   []name
 }
 
 // name is one part of a container's name.
@@ -65,6 +68,9 @@ func (a *Address) Keyed() bool { return readsOf(a.ID)&readsKey != 0 }
 func (a *Address) Fixed() bool { return a.containerReads()&^readsOrigin == 0 }
 
 func (a *Address) containerReads() (reads pipelines.Reads) {
+	if a.Steered {
+		reads = pipelines.ReadsBody
+	}
 	for _, n := range a.names {
 		reads |= n.template.Reads()
 	}
@@ -80,7 +86,10 @@ func readsOf(t *pipelines.Template) pipelines.Reads {
 
 // AppendContainer appends the container of an item as the templates spell it, for Clean.
 func (a *Address) AppendContainer(dst []byte, it *pipelines.Item) ([]byte, error) {
-	for _, n := range a.names {
+	for i, n := range a.names {
+		if chosen := a.Chosen(item.AddressIndex, it); chosen != "" && i == len(a.names)-1 {
+			return append(append(dst, chosen...), partEnd), nil
+		}
 		var err error
 		switch dst, err = n.template.Append(dst, it); {
 		case err == nil:
@@ -94,6 +103,14 @@ func (a *Address) AppendContainer(dst []byte, it *pipelines.Item) ([]byte, error
 		dst = append(dst, partEnd)
 	}
 	return dst, nil
+}
+
+// Chosen returns a part of the address that a step has chosen, or nothing. The text dies with the item.
+func (a *Address) Chosen(part item.Field, it *pipelines.Item) string {
+	if !a.Steered {
+		return ""
+	}
+	return part.Get(it).Text()
 }
 
 // partEnd is a byte that UTF-8 never holds.

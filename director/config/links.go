@@ -56,9 +56,10 @@ func (e *entry) broken() bool { return len(e.faulty) > e.passedOver }
 func (link *Link) survey(in *Input) {
 	t := link.Target
 	splits, excludes := in.Chain.Splits() || t.Chain.Splits(), in.Chain.Excludes() || t.Chain.Excludes()
+	steers := in.Chain.Steers() || t.Chain.Steers()
 	logic := []string{in.logic, t.logic}
 	for _, r := range link.Routes {
-		splits = splits || r.Chain.Splits()
+		splits, steers = splits || r.Chain.Splits(), steers || r.Chain.Steers()
 		excludes = excludes || r.Chain.Excludes() || r.conditionReads()&pipelines.ReadsBody != 0
 		logic = append(logic, r.logic)
 	}
@@ -66,6 +67,7 @@ func (link *Link) survey(in *Input) {
 		excludes = excludes || r.conditionReads()&pipelines.ReadsBody != 0
 		logic = append(logic, r.logic)
 	}
+	t.Address.Steered = t.Address.Steered || steers && t.Mirrors()
 	link.splits, link.excludes, link.Logic = splits, excludes, digest(logic...)
 }
 
@@ -75,7 +77,7 @@ func (link *Link) decide(in *Input) {
 		return
 	}
 	id := readsOf(t.Address.ID)
-	unique := id&readsKey != 0 && (!link.shared || id&pipelines.ReadsNamespace != 0)
+	unique := id&readsKey != 0 && !t.Address.Steered && (!link.shared || id&pipelines.ReadsNamespace != 0)
 	link.Presumes = t.Address.Reads()&^(readsOrigin|readsKey) == 0 && !link.splits && (unique || !link.excludes)
 	findsOurs := t.Traits.Scans && (t.Traits.Versioned || t.Options.Exclusive) && t.Address.Fixed() && !link.shared
 	link.Remembers = !t.Options.Debug.DontSendLogs && (!link.Presumes || !t.Traits.IgnoreDrops && !findsOurs)

@@ -42,6 +42,9 @@ func (l *loader) compilePipelines(ctx context.Context, ps *plugins) {
 	}
 	for i, e := range entries {
 		l.report(e, "", byEntry[i])
+		for _, f := range l.library.Files(specs[i].Name) {
+			l.config.Watched = append(l.config.Watched, f.Path)
+		}
 	}
 }
 
@@ -67,6 +70,9 @@ func (l *loader) use(name string) string {
 		p.used = true
 		e := l.pipelines.entries[name]
 		parts := []string{string(fieldsOf(e.data)["processors"])}
+		for _, f := range l.library.Files(name) {
+			parts = append(parts, f.Content)
+		}
 		for _, called := range l.library.Calls(name) {
 			parts = append(parts, l.use(called))
 			e.processors = distinct(e.processors, l.pipelines.entries[called].processors)

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/datastream-director/datastream/pipelines"
+	"github.com/datastream-director/datastream/pipelines/item"
 	"github.com/datastream-director/datastream/plugins/record"
 )
 
@@ -28,7 +29,9 @@ func (a *addresser) address(out *record.Record, at *stop, it *pipelines.Item) (e
 		out.Container = a.clean(at.link)
 	}
 	if address.ID != nil {
-		if out.ID, err = a.fill(at.idPrefix, address.ID, it); err != nil {
+		if chosen := address.Chosen(item.AddressID, it); chosen != "" {
+			out.ID = []byte(chosen)
+		} else if out.ID, err = a.fill(at.idPrefix, address.ID, it); err != nil {
 			return fmt.Errorf("%s: %w", traits.Id.Field, err)
 		}
 		if limit := int(traits.IdMaxBytes); limit > 0 && (len(out.ID) == 0 || len(out.ID) > limit || !utf8.Valid(out.ID)) {
@@ -36,7 +39,9 @@ func (a *addresser) address(out *record.Record, at *stop, it *pipelines.Item) (e
 			out.ID = hex.AppendEncode([]byte(at.idPrefix), sum[:])
 		}
 	}
-	if address.Routing != nil {
+	if chosen := address.Chosen(item.AddressRouting, it); chosen != "" {
+		out.Routing = []byte(chosen)
+	} else if address.Routing != nil {
 		if out.Routing, err = a.fill("", address.Routing, it); err != nil {
 			return fmt.Errorf("%s: %w", traits.Routing.Field, err)
 		}

@@ -34,7 +34,7 @@ func (m *memory) contest(ctx context.Context, l *link, document uint64, namespac
 	for i := range records {
 		r := &records[i]
 		key := m.ownerKey(l, namespace, &r.Address)
-		if l.Target.Address.Routing != nil {
+		if l.Target.Address.Routing != nil || l.Target.Address.Steered {
 			owner, routing, err := m.owner(ctx, key)
 			if err != nil {
 				return nil, err

@@ -17,6 +17,7 @@ func (p *plan) route(ctx context.Context, b *batch) error {
 	r, ok := p.routers.Get().(*router)
 	if !ok {
 		r = &router{plan: p, workspace: pipelines.NewWorkspace(p.input.Name), loads: make([]load, len(p.links))}
+		r.workspace.Log = p.claims.log.With("input", p.input.Name)
 	}
 	r.batch, r.consultation, r.inquiry = b, consultation{}, inquiry{ctx: ctx, router: r}
 	b.logged = slices.ContainsFunc(p.links, func(l *link) bool { return !l.Target.Mirrors() })

@@ -154,6 +154,14 @@ func FromBSON(b rawbson.Value) Value {
 	return held(kind, b.Type, asString(b.Data))
 }
 
+// BSON returns the value as BSON holds it. Its type is 0 if it is held in another way.
+func (v Value) BSON() rawbson.Value {
+	if !v.isBSON() {
+		return rawbson.Value{}
+	}
+	return v.bson()
+}
+
 // Kind returns what the value is.
 func (v Value) Kind() Kind { return v.kind }
 

@@ -3,6 +3,7 @@ package item
 
 import (
 	"errors"
+	"log/slog"
 	"slices"
 	"strconv"
 	"time"
@@ -23,6 +24,8 @@ type Workspace struct {
 	Source join.Source
 	// Skew is added to the clock that steps read, to find out what depends on it.
 	Skew time.Duration
+	// Log takes what scripts write. It may be nil.
+	Log *slog.Logger
 
 	input  string
 	arena  document.Arena
@@ -63,6 +66,7 @@ type Item struct {
 
 type state struct {
 	hasBody, hasMeta, hasIngest, hasKey bool
+	spared                              bool
 	// withheld are the parts, beside the body, on which no decision by metadata may rest.
 	withheld Reads
 }

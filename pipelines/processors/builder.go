@@ -61,5 +61,6 @@ func (b *builder) target(key, name string) item.Field {
 		return item.BodyField("invalid")
 	}
 	b.scope.Write(field)
+	b.step.Steers = b.step.Steers || field.InAddress()
 	return field
 }

@@ -50,10 +50,17 @@ type Pipeline struct {
 	name  string
 	calls []string
 	joins []join.Join
+	files []File
 }
 
 // Joins returns the lookups of this pipeline and of those that it calls.
 func (p *Pipeline) Joins() []join.Join { return slices.Clone(p.joins) }
+
+// File is a file that a step has read, or has tried to.
+type File struct{ Path, Content string }
+
+// Files returns the files on which the pipeline's own steps depend.
+func (p *Pipeline) Files() []File { return p.files }
 
 // Calls returns the pipelines that this one calls.
 func (p *Pipeline) Calls() []string { return slices.Clone(p.calls) }

@@ -24,10 +24,11 @@ type Traits struct {
 	Drops    bool
 	Excludes bool // drops because of the body
 	Splits   bool
+	Steers   bool // writes $meta.address
 }
 
 func (t *Traits) include(other Traits) {
-	*t = Traits{t.Reads | other.Reads, t.Drops || other.Drops, t.Excludes || other.Excludes, t.Splits || other.Splits}
+	*t = Traits{t.Reads | other.Reads, t.Drops || other.Drops, t.Excludes || other.Excludes, t.Splits || other.Splits, t.Steers || other.Steers}
 }
 
 // Sequence is steps that run one after another.
@@ -141,7 +142,7 @@ func (s *step) run(it *item.Item, out []*item.Item) (results []*item.Item, verdi
 		results, verdict, err = s.recover(it, out, err)
 		byMetadata = !it.HasBody()
 	}
-	if verdict == item.Skipped && !byMetadata {
+	if verdict == item.Skipped && !byMetadata && !it.Spared() {
 		verdict = item.Excluded
 	}
 	return results, verdict, err

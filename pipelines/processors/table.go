@@ -12,8 +12,8 @@ func Table() []Declaration {
 		declareAppend(), declareBytes(), declareConvert(), declareCSV(), declareDate(), declareDissect(),
 		declareDotExpander(), declareDrop(), declareFail(), declareFingerprint(), declareFlatten(), declareForeach(),
 		declareGrok(), declareGsub(), declareHTMLStrip(), declareJoin(), declareJSON(), declareKeep(), declareKV(),
-		declareLookup(), declareLowercase(), declareMask(), declarePipeline(), declareRemove(), declareRename(), declareSet(),
-		declareSort(), declareSplit(), declareTrim(), declareUnwind(), declareUppercase(), declareURIParts(),
+		declareLookup(), declareLowercase(), declareMask(), declarePipeline(), declareRemove(), declareRename(), declareScript(),
+		declareSet(), declareSort(), declareSplit(), declareTrim(), declareUnwind(), declareUppercase(), declareURIParts(),
 		declareURLDecode(),
 	}
 }

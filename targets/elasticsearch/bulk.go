@@ -48,6 +48,9 @@ func (b *batch) appendOperation(dst []byte, op *operation) ([]byte, error) {
 func appendAction(dst []byte, op *operation) []byte {
 	dst = append(append(append(dst, `{"`...), op.action...), `":`...)
 	dst = appendAddress(dst, op.index, op.id, op.routing)
+	if op.pipeline != "" && op.action != actionDelete {
+		dst = rawbson.AppendQuoted(append(dst, `,"pipeline":`...), []byte(op.pipeline))
+	}
 	switch {
 	case op.conditional && op.stored != nil:
 		dst = strconv.AppendInt(append(dst, `,"if_seq_no":`...), op.stored.seqNo, 10)

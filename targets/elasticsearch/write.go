@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/datastream-director/datastream/plugins/rawbson"
 	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/sdk"
@@ -49,6 +51,8 @@ type operation struct {
 	id      []byte
 	routing []byte
 	version int64 // external; 0 is none
+	// pipeline is an ingest pipeline that a step has chosen for this document.
+	pipeline string
 	// members are the indexes in which the document may be, if there are several.
 	members []member
 	// stored is the document as it is on the server, if it was looked for and found.
@@ -168,6 +172,9 @@ func (b *batch) plan() {
 			continue
 		case b.removes(r):
 			op.action = actionDelete
+		}
+		if len(r.Meta) > 0 {
+			op.pipeline = gjson.GetBytes(r.Meta, "address.pipeline").Str
 		}
 		if len(u.members) > 1 {
 			op.members = u.members
