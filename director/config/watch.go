@@ -5,8 +5,9 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/datastream-director/datastream/plugins/filesystem"
 )
 
 // pollInterval is short, since a change must look the same twice before it counts as whole.
@@ -20,7 +21,7 @@ func Stamp(path string, others []string) string {
 	fmt.Fprintln(&stamp, err)
 	for _, name := range append(files, others...) {
 		if info, err := os.Stat(name); err == nil {
-			fmt.Fprintln(&stamp, name, info.Size(), info.Mode(), info.ModTime().UnixNano(), info.Sys().(*syscall.Stat_t).Ino)
+			fmt.Fprintln(&stamp, name, info.Size(), info.Mode(), info.ModTime().UnixNano(), filesystem.IDAt(name, info))
 		}
 	}
 	return stamp.String()

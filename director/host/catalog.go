@@ -19,13 +19,13 @@ type Entry struct {
 // Catalog lists types of plugins.
 type Catalog []Entry
 
-// With adds the files in dir that are named director-KIND-TYPE. Built-in types keep their names.
+// With adds the files in dir that are named director-KIND-TYPE, with or without .exe. Built-in types keep their names.
 func (c Catalog) With(dir string) Catalog {
 	c = slices.Clone(c)
 	files, _ := os.ReadDir(dir) // most people have no such folder
 	for _, file := range files {
 		path := filepath.Join(dir, file.Name())
-		parts := strings.SplitN(file.Name(), "-", 3)
+		parts := strings.SplitN(strings.TrimSuffix(file.Name(), ".exe"), "-", 3)
 		if info, err := os.Stat(path); err != nil || info.IsDir() || len(parts) != 3 || parts[0] != "director" || !slices.Contains(pb.Kinds(), parts[1]) {
 			continue
 		}

@@ -8,11 +8,12 @@ import (
 	"log/slog"
 	"os"
 	"slices"
-	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/datastream-director/datastream/plugins/filesystem"
 )
 
 // ErrInUse reports a state folder that another process holds.
@@ -51,7 +52,7 @@ func openPebble(files vfs.FS, dir string, log *slog.Logger) (Store, error) {
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	db, err := pebble.Open(dir, options)
-	if errors.Is(err, syscall.EAGAIN) {
+	if filesystem.IsLocked(err) {
 		return nil, ErrInUse
 	}
 	return pebbleStore{db}, err

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/datastream-director/datastream/plugins/codec"
+	"github.com/datastream-director/datastream/plugins/filesystem"
 	"github.com/datastream-director/datastream/plugins/sdk"
 )
 
@@ -80,7 +81,7 @@ func (f *follower) reopen(ctx context.Context, positions map[string][]byte) erro
 		if !matches {
 			path = findRotated(at, id)
 		}
-		file, err := os.Open(path)
+		file, err := filesystem.Open(path)
 		if errors.Is(err, fs.ErrNotExist) {
 			removals[key] = nil
 			continue
@@ -106,7 +107,7 @@ func findRotated(at position, id fileID) string {
 	for _, entry := range entries {
 		// With no content to verify, only the name tells the file from a stranger that has got its inode.
 		plausible := at.Offset > 0 || strings.HasPrefix(entry.Name(), stem)
-		if info, err := entry.Info(); err == nil && plausible && info.Mode().IsRegular() && idOf(info) == id {
+		if info, err := entry.Info(); err == nil && plausible && info.Mode().IsRegular() && idAt(filepath.Join(folder, entry.Name()), info) == id {
 			return filepath.Join(folder, entry.Name())
 		}
 	}
@@ -143,7 +144,7 @@ func (f *follower) add(path string) error {
 		return err
 	}
 	info, err := file.Stat()
-	if err != nil || f.files[idOf(info)] != nil {
+	if err != nil || f.files[idOf(file, info)] != nil {
 		return errors.Join(err, file.Close())
 	}
 	at := position{Mark: parsePosition(f.byPath[positionKey(path)]).Mark, Path: path}
@@ -153,8 +154,8 @@ func (f *follower) add(path string) error {
 			at.Generation = max(at.Generation, other.at.Generation+1)
 		}
 	}
-	added := &followed{openFile: openFile{file, path, string(idOf(info)), at}, active: time.Now()}
-	f.files[idOf(info)] = added
+	added := &followed{openFile: openFile{file, path, string(idOf(file, info)), at}, active: time.Now()}
+	f.files[idOf(file, info)] = added
 	// Stored at once, so that the file is found again if it is rotated before any of it is delivered.
 	return f.emit(sdk.Batch{Positions: map[string][]byte{added.key: at.stored(), positionKey(path): nil}})
 }

@@ -45,7 +45,7 @@ func match(glob string) ([]listing, error) {
 		case !info.Mode().IsRegular():
 			return nil, sdk.Fatalf("%s is a pipe or device, which cannot be read again after a crash; save it to a file and name that", glob)
 		}
-		return []listing{{glob, info.Size(), idOf(info)}}, nil
+		return []listing{{glob, info.Size(), idAt(glob, info)}}, nil
 	}
 	folder, pattern := splitGlob(glob)
 	names, err := doublestar.Glob(os.DirFS(folder), pattern, doublestar.WithFailOnIOErrors())
@@ -61,7 +61,7 @@ func match(glob string) ([]listing, error) {
 			return nil, explain(path, err)
 		}
 		if err == nil && info.Mode().IsRegular() {
-			files = append(files, listing{path, info.Size(), idOf(info)})
+			files = append(files, listing{path, info.Size(), idAt(path, info)})
 		}
 	}
 	return files, nil

@@ -3,16 +3,15 @@ package file
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
-	"syscall"
 	"time"
 	"unicode/utf8"
 
 	"github.com/datastream-director/datastream/plugins/codec"
+	"github.com/datastream-director/datastream/plugins/filesystem"
 )
 
 // A position says how much of one file is delivered.
@@ -50,9 +49,12 @@ type fileID string
 
 const fileIDPrefix = "inode:"
 
-func idOf(info fs.FileInfo) fileID {
-	stat := info.Sys().(*syscall.Stat_t)
-	return fileID(fmt.Sprintf("%s%d:%d", fileIDPrefix, stat.Dev, stat.Ino))
+func idAt(path string, info fs.FileInfo) fileID {
+	return fileID(fileIDPrefix + filesystem.IDAt(path, info).String())
+}
+
+func idOf(file *os.File, info fs.FileInfo) fileID {
+	return fileID(fileIDPrefix + filesystem.IDOf(file, info).String())
 }
 
 // positionKey is the path, unless the protocol cannot carry it.

@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/datastream-director/datastream/plugins/codec"
+	"github.com/datastream-director/datastream/plugins/filesystem"
 	"github.com/datastream-director/datastream/plugins/rawbson"
 	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/sdk"
@@ -39,7 +40,7 @@ type pass struct {
 
 // open returns nil for a file that has gone.
 func (r *reader) open(path string) (*os.File, error) {
-	file, err := os.Open(path)
+	file, err := filesystem.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		r.env.Log.Warn("the file was removed before it could be read", "path", path)
 		return nil, nil

@@ -10,11 +10,13 @@ import (
 	"net/http"
 	"os"
 	"path"
+	"runtime"
 	"strings"
 
 	alioss "github.com/aliyun/alibabacloud-oss-go-sdk-v2/oss"
 
 	"github.com/datastream-director/datastream/plugins/codec"
+	"github.com/datastream-director/datastream/plugins/filesystem"
 	"github.com/datastream-director/datastream/plugins/sdk"
 )
 
@@ -121,7 +123,7 @@ func save(folder, name string, content io.Reader) error {
 	for err == nil && name != "." {
 		name = path.Dir(name)
 		if file, err = root.Open(name); err == nil {
-			err = errors.Join(file.Sync(), file.Close())
+			err = errors.Join(filesystem.SyncFolder(file), file.Close())
 		}
 	}
 	return err
@@ -130,7 +132,13 @@ func save(folder, name string, content io.Reader) error {
 // localName escapes the parts of a key that a file system would refuse or take for directions. No two keys share a name.
 func localName(key string) string {
 	const longestName = 255
-	parts := strings.Split(strings.NewReplacer("%", "%25", "\x00", "%00").Replace(key), "/")
+	escapes := []string{"%", "%25", "\x00", "%00"}
+	if runtime.GOOS == "windows" {
+		for _, c := range `\:*?"<>|` {
+			escapes = append(escapes, string(c), fmt.Sprintf("%%%02X", c))
+		}
+	}
+	parts := strings.Split(strings.NewReplacer(escapes...).Replace(key), "/")
 	for i, part := range parts {
 		switch {
 		case part == "":

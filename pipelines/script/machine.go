@@ -63,6 +63,12 @@ func (s *Script) newMachine() (*machine, *Error) {
 	m := &machine{Runtime: goja.New(), script: s}
 	m.SetParserOptions(parser.WithDisableSourceMaps)
 	m.SetMaxCallStackSize(deepestCall)
+	m.SetTimeSource(func() time.Time {
+		if m.item == nil {
+			return time.Now()
+		}
+		return m.item.Now()
+	})
 	m.alarm = newAlarm(s.timeout, func() {
 		m.Interrupt(fmt.Errorf("the script ran for more than %s; look for a loop that does not end, or raise timeout", s.timeout))
 	})

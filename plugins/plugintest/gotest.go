@@ -11,7 +11,7 @@ import (
 // Build compiles a main package, such as ".", into a file that lasts as long as the test.
 func Build(t testing.TB, pkg string) process.Executable {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "plugin")
+	path := filepath.Join(t.TempDir(), "plugin.exe") // Windows needs the ending, and the others do not mind
 	if output, err := exec.CommandContext(t.Context(), "go", "build", "-o", path, pkg).CombinedOutput(); err != nil {
 		t.Fatalf("build %s: %v\n%s", pkg, err, output)
 	}

@@ -5,12 +5,12 @@ package process
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"os/exec"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -67,16 +67,20 @@ func Start(ctx context.Context, exe Executable, log *slog.Logger) (*Process, err
 	// go-plugin takes no context, so only the end of the process can cut a start short.
 	defer context.AfterFunc(ctx, func() { p.end(context.Cause(ctx)) })()
 	p.cmd = exec.CommandContext(p.life, exe.Path, exe.Args...)
-	p.cmd.Cancel = func() error { return syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) }
+	p.cmd.Cancel = func() error { return killWithGroup(p.cmd.Process) }
 	p.cmd.Args[0] = cmp.Or(exe.Title, exe.Path)
 	p.cmd.Env = append(inheritedEnvironment(), plugin.EnvUnixSocketDir+"="+sockets, pb.LogLevelVariable+"="+lowestLevel(ctx, log).String())
-	p.cmd.ExtraFiles = []*os.File{pb.LifelineFD - 3: theirs, pb.StdoutFD - 3: cmp.Or(exe.Stdout, os.Stdout)}
-	p.cmd.SysProcAttr = processAttributes()
+	release, err := bequeath(p.cmd, theirs, cmp.Or(exe.Stdout, os.Stdout))
+	if err != nil {
+		p.end(ErrDone)
+		return nil, errors.Join(err, ours.Close())
+	}
+	defer release()
 	p.client = plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig: pb.Handshake(), Plugins: pb.PluginSet(nil), Cmd: p.cmd, SkipHostEnv: true,
 		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC}, GRPCDialOptions: pb.DialOptions(), StartTimeout: startLimit,
 		Logger: hclog.NewNullLogger(), Stderr: p.output.writer(), SyncStdout: p.output.writer(), SyncStderr: p.output.writer(),
-		SecureConfig: exe.secureConfig(),
+		SecureConfig: exe.secureConfig(), AutoMTLS: needsTLS,
 	})
 	conn, err := p.connect(ctx)
 	if err != nil {
@@ -146,7 +150,7 @@ func (p *Process) kill() {
 
 func (p *Process) killGroup() {
 	if p.cmd.Process != nil && !p.client.Exited() {
-		_ = syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) // it may be gone already
+		_ = killWithGroup(p.cmd.Process) // it may be gone already
 	}
 }
 
@@ -168,7 +172,7 @@ func (p *Process) CutLifeline() { p.lifeline.Close() }
 // inheritedEnvironment leaves out all else, since director's environment may hold other components' secrets.
 func inheritedEnvironment() []string {
 	var env []string
-	for name := range strings.FieldsSeq(`PATH HOME TZ TMPDIR LANG LC_ALL SSL_CERT_FILE SSL_CERT_DIR
+	for name := range strings.FieldsSeq(systemVariables + ` PATH TZ LANG LC_ALL SSL_CERT_FILE SSL_CERT_DIR
 		HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy GOMAXPROCS GOGC GOMEMLIMIT GODEBUG GORACE GOCOVERDIR`) {
 		if value, ok := os.LookupEnv(name); ok {
 			env = append(env, name+"="+value)

@@ -30,6 +30,12 @@ const (
 	StdoutFD = 4
 )
 
+// On Windows these environment variables hold the numbers of the handles that stand for those descriptors.
+const (
+	LifelineVariable = "DIRECTOR_LIFELINE_HANDLE"
+	StdoutVariable   = "DIRECTOR_STDOUT_HANDLE"
+)
+
 // LogLevelVariable names the environment variable that holds the lowest slog level worth sending.
 const LogLevelVariable = "DIRECTOR_LOG_LEVEL"
 

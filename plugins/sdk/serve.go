@@ -7,7 +7,9 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -29,7 +31,7 @@ func Serve(p Plugin) {
 	s := &server{plugin: p, log: slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: level}))}
 	slog.SetDefault(s.log)
 	if handshake := pb.Handshake(); os.Getenv(handshake.MagicCookieKey) == handshake.MagicCookieValue {
-		s.stdout = os.NewFile(pb.StdoutFD, "standard output")
+		s.stdout = inherited(pb.StdoutFD, pb.StdoutVariable, "standard output")
 		go exitWithDirector()
 	}
 	// A service manager signals every process at once, but director needs its plugins until it has drained.
@@ -42,8 +44,19 @@ func Serve(p Plugin) {
 	})
 }
 
+func inherited(descriptor uintptr, variable, name string) *os.File {
+	if runtime.GOOS != "windows" {
+		return os.NewFile(descriptor, name)
+	}
+	handle, err := strconv.ParseUint(os.Getenv(variable), 10, 64)
+	if err != nil {
+		return nil // whose methods all fail
+	}
+	return os.NewFile(uintptr(handle), name)
+}
+
 func exitWithDirector() {
-	_, _ = io.Copy(io.Discard, os.NewFile(pb.LifelineFD, "lifeline"))
+	_, _ = io.Copy(io.Discard, inherited(pb.LifelineFD, pb.LifelineVariable, "lifeline"))
 	os.Exit(1)
 }
 

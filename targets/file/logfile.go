@@ -52,7 +52,7 @@ func (f *logFile) append(lines []byte) error {
 // repair cuts off half an object, which was never confirmed and so comes again. Any other last line may be
 // someone else's, and only gets its line end.
 func (f *logFile) repair() error {
-	file, err := os.OpenFile(f.path, os.O_RDWR|os.O_APPEND, 0)
+	file, err := os.OpenFile(f.path, os.O_RDWR, 0) // Windows cannot truncate a file that is open for appending
 	if err != nil {
 		return err
 	}
