@@ -23,6 +23,10 @@ type (
 	Workspace = item.Workspace
 	// Item is a record with the edits made to it so far.
 	Item = item.Item
+	// Watcher is shown each step at work.
+	Watcher = item.Watcher
+	// Step says where a step stands in the config.
+	Step = item.Step
 	// Reads is a set of the parts of a record.
 	Reads = item.Reads
 	// Verdict says whether a record goes on, and if not, why.

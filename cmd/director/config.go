@@ -2,9 +2,9 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 
 	"github.com/spf13/cobra"
-	"gopkg.in/yaml.v3"
 )
 
 func configCommand() *cobra.Command {
@@ -18,20 +18,8 @@ func configCommand() *cobra.Command {
 		if format.value == "json" {
 			return printJSON(cmd.OutOrStdout(), json.RawMessage(cfg.Masked()))
 		}
-		var document yaml.Node
-		if err := yaml.Unmarshal(cfg.Masked(), &document); err != nil {
-			return err
-		}
-		useBlockStyle(&document)
-		encoder := yaml.NewEncoder(cmd.OutOrStdout())
-		encoder.SetIndent(2)
-		return encoder.Encode(&document)
+		text, err := cfg.MaskedYAML()
+		fmt.Fprint(cmd.OutOrStdout(), text)
+		return err
 	})
-}
-
-func useBlockStyle(node *yaml.Node) {
-	node.Style = 0
-	for _, child := range node.Content {
-		useBlockStyle(child)
-	}
 }

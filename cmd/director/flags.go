@@ -61,7 +61,7 @@ func formatFlag(cmd *cobra.Command) format {
 func (f format) isJSON() bool { return f.value == "json" }
 
 func printJSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
+	encoder := json.NewEncoder(inertJSON{w})
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)
@@ -81,18 +81,30 @@ func load(ctx context.Context, path string, noSecrets bool) (*config.Config, err
 func withState(cmd *cobra.Command, others int, run func(cmd *cobra.Command, args []string, client *admin.Client) error) *cobra.Command {
 	dir := stateFlag(cmd)
 	return withPath(cmd, others, func(cmd *cobra.Command, args []string, path string) error {
-		var problems config.Problems
-		if *dir == "" {
-			var cfg *config.Config
-			cfg, problems = config.LoadSettings(path)
-			*dir = string(cfg.State)
-		}
-		client, err := admin.Connect(cmd.Context(), *dir, func(ctx context.Context, noSecrets bool) (*config.Config, error) {
-			return load(ctx, path, noSecrets)
-		})
-		if err != nil { // faults in the config matter only if they have hidden the state
-			return errors.Join(problems.Err(), err)
-		}
-		return errors.Join(run(cmd, args, client), client.Close())
+		loader := func(ctx context.Context, noSecrets bool) (*config.Config, error) { return load(ctx, path, noSecrets) }
+		return withClient(cmd.Context(), dir, path, loader, func(client *admin.Client) error { return run(cmd, args, client) })
 	})
+}
+
+// withDirector returns a command that only a running director can serve.
+func withDirector(cmd *cobra.Command, run func(cmd *cobra.Command, path string, client *admin.Client) error) *cobra.Command {
+	dir := stateFlag(cmd)
+	return withPath(cmd, 0, func(cmd *cobra.Command, _ []string, path string) error {
+		return withClient(cmd.Context(), dir, path, nil, func(client *admin.Client) error { return run(cmd, path, client) })
+	})
+}
+
+// withClient sets dir to the config's state, unless it is set.
+func withClient(ctx context.Context, dir *string, path string, loader admin.Loader, use func(*admin.Client) error) error {
+	var problems config.Problems
+	if *dir == "" {
+		var cfg *config.Config
+		cfg, problems = config.LoadSettings(path)
+		*dir = string(cfg.State)
+	}
+	client, err := admin.Connect(ctx, *dir, loader)
+	if err != nil { // faults in the config matter only if they have hidden the state
+		return errors.Join(problems.Err(), err)
+	}
+	return errors.Join(use(client), client.Close())
 }

@@ -21,7 +21,7 @@ func newLogger(w io.Writer, format, level string, secrets *config.Redactor) *slo
 		return a
 	}}
 	if format == "json" {
-		return slog.New(slog.NewJSONHandler(w, options))
+		return slog.New(slog.NewJSONHandler(inertJSON{w}, options))
 	}
 	return slog.New(slog.NewTextHandler(w, options))
 }

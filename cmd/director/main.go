@@ -57,6 +57,7 @@ func newRoot() *cobra.Command {
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(
+		statusCommand(), tapCommand(), consoleCommand(),
 		runCommand(), lintCommand(), checkCommand(), testCommand(), reloadCommand(), resyncCommand(), deadLettersCommand(),
 		stateCommand(), initCommand(), configCommand(), schemaCommand(), pluginCommand(), versionCommand(),
 	)

@@ -36,7 +36,7 @@ type runner struct {
 func runCommand() *cobra.Command {
 	cmd, r := &cobra.Command{Use: "run", Short: "Run a config, and reload it when it changes"}, new(runner)
 	cmd.Flags().BoolVar(&r.once, "once", false, "deliver all that the sources hold now, and exit")
-	cmd.Flags().StringVar(&r.listen, "listen", "", "the address of /healthz and /readyz, or off, in place of director.listen")
+	cmd.Flags().StringVar(&r.listen, "listen", "", "the address of the probes, the metrics and the console, or off, in place of director.listen")
 	r.state = stateFlag(cmd)
 	r.logLevel = choiceFlag(cmd, "log-level", "the least level to log", "info", "debug", "warn", "error")
 	r.logFormat = choiceFlag(cmd, "log-format", "the form of log lines", "text", "json")
@@ -77,27 +77,32 @@ func (r *runner) run(ctx context.Context, path string) error {
 		return err
 	}
 	r.reloader.Log, r.reloader.Engine = r.log, engine
-	listening := "off"
-	if address := cmp.Or(r.listen, cfg.Listen); address != listening {
-		probes, err := admin.ServeProbes(address, func() (troubles, notes []string) {
-			return append(engine.Troubles(), r.reloader.Troubles()...), r.reloader.Notes()
-		})
+	service := &admin.Service{Store: store, Engine: engine, Reloader: r.reloader}
+	if address := cmp.Or(r.listen, cfg.Listen); address != "off" {
+		listener, err := admin.Listen(address)
 		if err != nil {
 			return err
 		}
-		defer probes.Close()
-		listening = probes.Address
+		service.Listen = listener.Addr().String()
+		stop, err := admin.Web{
+			Local:  func() flow.Status { return r.reloader.Complete(engine.Status()) },
+			Config: r.reloader.Config, Commands: service.Client(), Folder: dir,
+		}.Serve(listener)
+		if err != nil {
+			return err
+		}
+		defer stop()
 	}
 	began := time.Now()
 	if _, err := engine.Apply(ctx, cfg); err != nil {
 		return err
 	}
-	stopCommands, err := (&admin.Service{Store: store, Engine: engine, Reloader: r.reloader}).Serve(dir)
+	stopCommands, err := service.Serve(dir)
 	if err != nil {
 		r.log.Warn("commands such as reload cannot reach this director", "error", err)
 		stopCommands = func() {}
 	}
-	r.log.Info("started", "inputs", len(cfg.Inputs), "targets", len(cfg.Targets), "state", dir, "listen", listening)
+	r.log.Info("started", "inputs", len(cfg.Inputs), "targets", len(cfg.Targets), "state", dir, "listen", cmp.Or(service.Listen, "off"))
 
 	err = r.attend(running, engine, hangups)
 	stopCommands()

@@ -77,10 +77,14 @@ type Client struct {
 	local *Service
 }
 
-// Connect returns a client. Load serves the commands that need the config, if no director is running.
+// Connect returns a client. Load serves the commands that need the config, if no director is running. Without
+// it only a running director will do, and the state is left free for one that is about to start.
 func Connect(ctx context.Context, dir string, load Loader) (*Client, error) {
 	if conn, err := withSocket(dir, func(path string) (net.Conn, error) { return net.Dial("unix", path) }); err == nil {
 		return &Client{rpc: jsonrpc.NewClient(conn)}, nil
+	}
+	if load == nil {
+		return nil, errNotRunning
 	}
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("no director has run with the state in %s; name the config, or give the --state that was used", dir)
@@ -94,10 +98,8 @@ func Connect(ctx context.Context, dir string, load Loader) (*Client, error) {
 	if err != nil {
 		return nil, errors.Join(err, store.Close())
 	}
-	ours, theirs := net.Pipe()
 	local := &Service{Store: store, Engine: engine, Load: load}
-	go local.server().ServeCodec(jsonrpc.NewServerCodec(theirs))
-	return &Client{rpc: jsonrpc.NewClient(ours), local: local}, nil
+	return &Client{rpc: local.Client().rpc, local: local}, nil
 }
 
 // Close ends the client.

@@ -25,12 +25,13 @@ type Reloader struct {
 	Log    *slog.Logger
 	Engine *flow.Engine
 
-	mu      sync.Mutex
-	first   config.Settings
-	watched []string
-	stamp   string
-	retryAt time.Time
-	refusal atomic.Pointer[string]
+	mu       sync.Mutex
+	first    *config.Config
+	watched  []string
+	stamp    string
+	retryAt  time.Time
+	accepted atomic.Pointer[config.Config]
+	refusal  atomic.Pointer[string]
 	// unstartable are the faults with which the running config was accepted.
 	unstartable atomic.Pointer[config.Problems]
 }
@@ -53,8 +54,8 @@ func (r *Reloader) Load(ctx context.Context) (*config.Config, config.Problems) {
 	if r.stamp = before; !slices.Equal(cfg.Watched, r.watched) && yaml == config.Stamp(r.Path, nil) {
 		r.stamp = config.Stamp(r.Path, cfg.Watched)
 	}
-	if r.watched = cfg.Watched; r.first == (config.Settings{}) {
-		r.first = cfg.Settings
+	if r.watched = cfg.Watched; r.first == nil {
+		r.first = cfg
 	}
 	return cfg, problems
 }
@@ -71,6 +72,7 @@ func (r *Reloader) Accept(cfg *config.Config, problems config.Problems, first bo
 	}
 	if first {
 		r.unstartable.Store(&faults)
+		r.accepted.Store(cfg)
 	}
 	return true
 }
@@ -103,6 +105,7 @@ func (r *Reloader) Reload(ctx context.Context) (outcome Outcome) {
 		return outcome
 	}
 	r.refusal.Store(nil)
+	r.accepted.Store(cfg)
 	r.unstartable.Store(new(problems.Faults()))
 	LogProblems(r.Log, problems)
 	if cfg.State != r.first.State || cfg.Listen != r.first.Listen {

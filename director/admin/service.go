@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"errors"
 
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/flow"
@@ -18,6 +17,8 @@ type Service struct {
 	Load Loader
 	// Reloader is nil where no director runs.
 	Reloader *Reloader
+	// Listen is the address of the director's HTTP server, if it has one.
+	Listen string
 }
 
 // Loader returns the config. With noSecrets it passes over those that are absent, and the result must not be run.
@@ -62,7 +63,7 @@ func (s *Service) Reset(input string, found *bool) (err error) {
 // Reload loads the config again.
 func (s *Service) Reload(_ struct{}, outcome *Outcome) error {
 	if s.Reloader == nil {
-		return errors.New("no director is running with this state; start one with director run, or give the --state that it has")
+		return errNotRunning
 	}
 	*outcome = s.Reloader.Reload(context.Background())
 	return nil

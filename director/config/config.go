@@ -23,6 +23,8 @@ type Config struct {
 	Inputs  []*Input
 	Targets []*Target
 	Tests   []Test
+	// Pipelines names them all, used or not.
+	Pipelines []string
 
 	// Secrets is the text that must appear in no output.
 	Secrets []string
@@ -31,6 +33,7 @@ type Config struct {
 
 	// merged is each section's entries as they were understood, with secrets in the clear.
 	merged map[string][]json.RawMessage
+	lone   map[string]lonePipeline
 }
 
 // Processors returns the plugins among the steps that records can meet.

@@ -57,6 +57,7 @@ func Load(ctx context.Context, path string, options Options) (*Config, Problems)
 		l.link()
 		l.readTests()
 		l.warnOfUnusedPipelines()
+		l.keepPipelines()
 		l.holdBack()
 	}
 	return l.finish()
@@ -171,6 +172,9 @@ func (l *loader) readSettings(path string) {
 	data, _ := json.Marshal(merged)
 	_ = json.Unmarshal(data, &l.config.Settings)
 	l.config.merged["director"] = []json.RawMessage{data}
+	if e := first["token"]; e != nil && !isToken(string(l.config.Token)) {
+		l.fault(e, "token", "token must be %d or more ASCII characters, with no space; or leave it out, and director makes one", ShortestToken)
+	}
 	if e := first["listen"]; e != nil {
 		if err := CheckListen(l.config.Listen); err != nil {
 			l.fault(e, "listen", "%v", err)
@@ -179,6 +183,13 @@ func (l *loader) readSettings(path string) {
 	if e := first["state"]; e != nil && strings.Contains(e.places["state"].Value, "://") {
 		l.fault(e, "state", "state is a URI, but the state can only be kept in a folder; name one")
 	}
+}
+
+// ShortestToken keeps a token from being guessed.
+const ShortestToken = 16
+
+func isToken(text string) bool {
+	return len(text) >= ShortestToken && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
 }
 
 // CheckListen checks an address to listen on.

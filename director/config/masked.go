@@ -2,8 +2,10 @@ package config
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
+	"gopkg.in/yaml.v3"
 
 	"github.com/datastream-director/datastream/plugins/rawbson"
 	"github.com/datastream-director/datastream/plugins/settings"
@@ -32,6 +34,27 @@ func (c *Config) Masked() []byte {
 		}
 	}
 	return append(out, '}')
+}
+
+// MaskedYAML is Masked as users write it.
+func (c *Config) MaskedYAML() (string, error) {
+	var document yaml.Node
+	if err := yaml.Unmarshal(c.Masked(), &document); err != nil {
+		return "", err
+	}
+	useBlockStyle(&document)
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	err := encoder.Encode(&document)
+	return text.String(), err
+}
+
+func useBlockStyle(node *yaml.Node) {
+	node.Style = 0
+	for _, child := range node.Content {
+		useBlockStyle(child)
+	}
 }
 
 func appendMasked(dst []byte, value gjson.Result, mask func(string) string) []byte {

@@ -33,6 +33,9 @@ type batch struct {
 	// flight, if set, accounts for the records. Since is the time of the first change, in Unix milliseconds.
 	flight *flight
 	since  int64
+	// These are shown the records as they are routed.
+	taps  []*tap
+	trace *tracer
 
 	// joined are the changes to joined documents that follow the records.
 	joined []record.Record

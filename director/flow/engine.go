@@ -45,6 +45,7 @@ type shared struct {
 	records recordPool
 	counts  counts
 	meters  meters
+	taps    taps
 	started time.Time
 
 	// changed tells Wait that an input has ended, or that failure is set.

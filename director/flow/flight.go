@@ -26,7 +26,7 @@ func (f *flight) depart(b *batch) {
 	if len(b.records) == 0 {
 		return
 	}
-	b.flight, b.since = f, time.Now().UnixMilli()
+	b.flight, b.since, b.taps = f, time.Now().UnixMilli(), f.shared.taps.all()
 	if first := &b.records[0]; first.Op > record.Copy && first.Time > 0 && !b.repeated && !b.requested {
 		b.since = min(b.since, first.Time)
 	}

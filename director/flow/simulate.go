@@ -22,12 +22,43 @@ type outcome struct {
 // simulate takes records through an input's routes, as a run from an empty state would, with no input or target. It returns
 // the outcomes by target.
 func simulate(ctx context.Context, in *config.Input, records []record.Record, joined map[string][]json.RawMessage) (map[string][]outcome, error) {
+	outcomes := map[string][]outcome{}
+	return outcomes, rehearse(ctx, in, func(ctx context.Context, p *plan) error {
+		d, err := newDispatcher(ctx, p.claims.store, p, func(_ context.Context, b *batch) error {
+			for _, s := range b.shipments {
+				for _, r := range s.records {
+					outcomes[s.link.Target.Name] = append(outcomes[s.link.Target.Name], outcome{Record: r})
+				}
+			}
+			for _, letter := range b.letters {
+				for _, l := range in.Links {
+					if name := l.Target.Name; letter.Target == "" || letter.Target == name {
+						outcomes[name] = append(outcomes[name], outcome{letter.Record(), letter.Reason})
+					}
+				}
+			}
+			return nil
+		})
+		for one := range slices.Chunk(records, 1) {
+			b := newBatch(ctx, in.Name)
+			if b.records, b.finder = one, newFinder(askGiven(joined)); err == nil {
+				err = p.route(ctx, b)
+			}
+			if err == nil {
+				err = d.dispatch(ctx, []*batch{b})
+			}
+		}
+		return err
+	})
+}
+
+// rehearse gives work the plan of an input, with an empty state and processors of its own, for a limited time.
+func rehearse(ctx context.Context, in *config.Input, work func(context.Context, *plan) error) error {
 	store, err := state.OpenMemory()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer store.Close()
-	outcomes := map[string][]outcome{}
 	s, t := &shared{log: slog.New(slog.DiscardHandler)}, &topology{processors: map[string]*processor{}}
 	for _, c := range in.Processors {
 		t.processors[c.Fingerprint] = startProcessor(s, c, host.Supervise(c.Spec, s.log))
@@ -35,35 +66,11 @@ func simulate(ctx context.Context, in *config.Input, records []record.Record, jo
 	defer inParallel(t.processors, (*processor).close)
 	ctx, cancel := context.WithTimeout(ctx, drainLimit)
 	defer cancel()
-	p := newPlan(in, t, &claims{store: store, log: s.log}, new(recordPool))
-	d, err := newDispatcher(ctx, store, p, func(_ context.Context, b *batch) error {
-		for _, s := range b.shipments {
-			for _, r := range s.records {
-				outcomes[s.link.Target.Name] = append(outcomes[s.link.Target.Name], outcome{Record: r})
-			}
-		}
-		for _, letter := range b.letters {
-			for _, l := range in.Links {
-				if name := l.Target.Name; letter.Target == "" || letter.Target == name {
-					outcomes[name] = append(outcomes[name], outcome{letter.Record(), letter.Reason})
-				}
-			}
-		}
-		return nil
-	})
-	for one := range slices.Chunk(records, 1) {
-		b := newBatch(ctx, in.Name)
-		if b.records, b.finder = one, newFinder(askGiven(joined)); err == nil {
-			err = p.route(ctx, b)
-		}
-		if err == nil {
-			err = d.dispatch(ctx, []*batch{b})
-		}
-	}
+	err = work(ctx, newPlan(in, t, &claims{store: store, log: s.log}, new(recordPool)))
 	for _, p := range t.processors {
 		if err != nil && p.health.failing() {
-			return nil, fmt.Errorf("processor %s: %w", p.name, p.health.trouble())
+			return fmt.Errorf("processor %s: %w", p.name, p.health.trouble())
 		}
 	}
-	return outcomes, err
+	return err
 }

@@ -3,6 +3,8 @@ package flow
 import (
 	"cmp"
 	"time"
+
+	"github.com/datastream-director/datastream/director/state"
 )
 
 // Status is a director at one moment. It feeds `director status`, the metrics, the logged stats and the console.
@@ -14,12 +16,19 @@ type Status struct {
 	Troubles []string `json:"troubles,omitempty"`
 	// Notes says what else is worth knowing, such as why a reload was refused.
 	Notes []string `json:"notes,omitempty"`
+	// StaleConfig says that the config on disk is not the one that runs.
+	StaleConfig bool   `json:"stale_config,omitempty"`
+	Version     string `json:"version,omitempty"`
+	// Listen is the address of the probes, the metrics and the console.
+	Listen string `json:"listen,omitempty"`
 
 	Inputs      []Component `json:"inputs"`
 	Routes      []Route     `json:"routes"`
 	Targets     []Component `json:"targets"`
 	Processors  []Component `json:"processors,omitempty"`
 	DeadLetters Stock       `json:"dead_letters"`
+	// Cluster is set if the status is that of a whole cluster.
+	Cluster *state.Roll `json:"cluster,omitempty"`
 }
 
 // Condition says in a word how a component is doing.

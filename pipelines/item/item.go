@@ -20,6 +20,8 @@ import (
 type Workspace struct {
 	// Ask serves the steps that are plugins. It returns the record with its new body, which is empty to drop it.
 	Ask func(step string, r *record.Record) (*record.Record, error)
+	// Watcher, if set, is shown each step.
+	Watcher Watcher
 	// Source serves the steps that query the input.
 	Source join.Source
 	// Skew is added to the clock that steps read, to find out what depends on it.

@@ -98,6 +98,9 @@ func (c *compiler) pipeline(i int) *Pipeline {
 		c.compiled[i], c.callers = p, append(c.callers, p.name)
 		top := &builder{compiler: c, owner: p, found: &c.problems[i]}
 		p.Sequence = top.sequence("processors", "", c.specs[i].Processors)
+		if !p.Empty() {
+			p.steps[0].first, p.steps[len(p.steps)-1].last = true, true
+		}
 		c.callers = c.callers[:len(c.callers)-1]
 	}
 	return c.compiled[i]

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/datastream-director/datastream/pipelines/document"
 	"github.com/datastream-director/datastream/pipelines/expression"
@@ -54,7 +55,14 @@ func (s *Sequence) Run(it *item.Item, out []*item.Item) ([]*item.Item, item.Verd
 func run(steps []*step, it *item.Item, out []*item.Item) ([]*item.Item, item.Verdict, error) {
 	start := len(out)
 	for i, s := range steps {
+		watcher := it.Watcher()
+		if watcher != nil {
+			watcher.Before(s.shown(), it)
+		}
 		results, verdict, err := s.run(it, out)
+		if watcher != nil {
+			watcher.After(s.shown(), results[start:], err)
+		}
 		switch {
 		case err != nil:
 			return out, item.Passed, err
@@ -93,6 +101,14 @@ type step struct {
 	flow          flow
 	ignoreFailure bool
 	onFailure     Sequence
+	first, last   bool // in its pipeline
+}
+
+func (s *step) shown() item.Step {
+	return item.Step{
+		Pipeline: s.pipeline, Position: s.position, Processor: s.processor, Tag: s.tag,
+		First: s.first, Last: s.last, Nested: strings.Contains(s.position, "."),
+	}
 }
 
 // place says where a step stands in the config.
