@@ -32,10 +32,39 @@ const (
 	copyOrdinal = 255
 )
 
-// version is above any that Monstache gives to the same or an earlier time, so that its indexes can be taken over.
-func (t clusterTime) version(ordinal uint8) int64 {
-	const mostIncrements = 1<<24 - 1
-	return int64(t>>32<<32|min(t&math.MaxUint32, mostIncrements)<<8) | int64(ordinal)
+// lift raises versions above those that Monstache has left. What it makes of an event's time is below ours for the
+// same time, but it stamps what it copies or joins with its own clock, which may be well past the next change.
+type lift struct {
+	// Until is when the take-over began, and Floor is later than Monstache's clock can have been by then.
+	Until clusterTime `bson:"until"`
+	Floor clusterTime `bson:"floor"`
+	// From is no later than the first change that is read.
+	From clusterTime `bson:"from"`
+}
+
+// version starts at the floor and grows at a sixteenth of the pace of time, until time has overtaken it.
+func (l *lift) version(t clusterTime, ordinal uint8) int64 {
+	const mostIncrements, mostLifted = 1<<24 - 1, 1<<20 - 1
+	seconds, increment := t>>32, t&math.MaxUint32
+	version := seconds<<32 | min(increment, mostIncrements)<<8
+	if l.Floor > 0 {
+		version = max(version, l.Floor+max((seconds-l.From>>32)<<28+min(increment, mostLifted)<<8, 0))
+	}
+	return int64(version) | int64(ordinal)
+}
+
+func storedLift(p positions) (lift, error) {
+	l, err := get[lift](p, liftKey)
+	if l == nil {
+		return lift{}, err
+	}
+	return *l, nil
+}
+
+// appendMeta appends the $meta of a record of that time.
+func (t clusterTime) appendMeta(dst []byte) []byte {
+	dst = strconv.AppendUint(append(dst, `{"cluster_time":{"T":`...), uint64(t>>32), 10)
+	return append(strconv.AppendUint(append(dst, `,"I":`...), uint64(uint32(t)), 10), "}}"...)
 }
 
 // timeOfToken reads the cluster time with which MongoDB starts a resume token, or returns 0.

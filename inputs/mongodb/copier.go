@@ -57,8 +57,11 @@ func (c *copier) restore(changes positions) error {
 // plan has a collection copied from its start, in place of any copy of it that is under way. Workers must be
 // kept out by the gate.
 func (c *copier) plan(ctx context.Context, t task, changes positions) (err error) {
-	if t.Estimate, err = c.collection(t.Namespace).EstimatedDocumentCount(ctx); err != nil {
-		return err
+	if keys := c.keysOf(t.Namespace); keys != "" {
+		if t.Estimate, err = c.collection(keys).EstimatedDocumentCount(ctx); err != nil {
+			return err
+		}
+		t.Estimate /= max(c.share.count, 1)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -142,11 +145,11 @@ func (c *copier) next(ctx context.Context, finite bool) (t *task) {
 func (c *copier) split(ctx context.Context, t *task) (bool, error) {
 	const leastRange, samplesPerRange = 10_000, 32
 	ranges := min(int64(c.CopyConcurrency), t.Estimate/leastRange)
-	if ranges < 2 {
+	if ranges < 2 || c.keysOf(t.Namespace) == "" {
 		return false, nil
 	}
 	var samples []bson.Raw
-	cursor, err := c.collection(t.Namespace).Aggregate(ctx, []bson.M{
+	cursor, err := c.collection(c.keysOf(t.Namespace)).Aggregate(ctx, []bson.M{
 		{"$sample": bson.M{"size": ranges * samplesPerRange}}, {"$project": bson.M{"_id": 1}}, {"$sort": bson.M{"_id": 1}},
 	})
 	if err == nil {
@@ -176,19 +179,19 @@ func (c *copier) split(ctx context.Context, t *task) (bool, error) {
 	return true, c.emit(sdk.Batch{Positions: changes})
 }
 
-// send emits a page of a task, with the task's new position. The caller has the gate.
-func (c *copier) send(t *task, b sdk.Batch, last bson.Raw, finished bool) error {
+// send emits what came of reading some keys of a task, with the task's new position. The caller has the gate.
+func (c *copier) send(t *task, b sdk.Batch, last bson.Raw, read int, finished bool) error {
 	c.mu.Lock()
 	defer c.mu.Unlock() // held while emitting, so that the batch that ends the round is the last
 	counted := max(t.Estimate, t.Copied)
-	t.From, t.Whole, t.Copied = last, false, t.Copied+int64(len(b.Records))
+	t.From, t.Whole, t.Copied = last, false, t.Copied+int64(read)
 	if finished {
 		t.Estimate = t.Copied
 		c.retire(t, b.Positions)
 	} else {
 		put(b.Positions, t.key, t)
 	}
-	c.done, c.total = c.done+int64(len(b.Records)), c.total+max(t.Estimate, t.Copied)-counted
+	c.done, c.total = c.done+int64(read), c.total+max(t.Estimate, t.Copied)-counted
 	b.Requested, b.Repeated, b.RoundDone = t.Requested, t.Repeated, len(c.unfinished) == 0
 	b.Progress = &sdk.Progress{Done: c.done, Total: c.total}
 	if b.RoundDone {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 
 	"github.com/datastream-director/datastream/plugins/mongoconn"
+	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/sdk"
 )
 
@@ -32,10 +34,15 @@ const queryLimit = 2 * time.Minute
 // deployment is a server that has just answered.
 type deployment struct {
 	*input
-	client     *mongo.Client
-	identity   identity
-	standalone bool
-	joins      joins
+	client              *mongo.Client
+	identity            identity
+	standalone, sharded bool
+	wireVersion         int
+	*catalog
+	joins joins
+	lift
+	// share is the keys that a read is for.
+	share share
 	// now is the time of the latest write, and wall is the server's clock.
 	now  clusterTime
 	wall time.Time
@@ -65,13 +72,14 @@ func (in *input) connect(ctx context.Context) (*deployment, error) {
 		LocalTime     time.Time      `bson:"localTime"`
 		OperationTime bson.Timestamp `bson:"operationTime"`
 		IsReplicaSet  bool           `bson:"isreplicaset"`
+		WireVersion   int            `bson:"maxWireVersion"`
 	}
 	if err := client.Database("admin").RunCommand(ctx, bson.D{{Key: "isMaster", Value: 1}}).Decode(&hello); err != nil {
 		return nil, err
 	}
 	d := &deployment{
 		input: in, client: client, identity: identity{Name: hello.SetName}, now: clusterTimeOf(hello.OperationTime), wall: hello.LocalTime,
-		standalone: hello.SetName == "" && hello.Msg != "isdbgrid" && !hello.IsReplicaSet,
+		standalone: hello.SetName == "" && hello.Msg != "isdbgrid" && !hello.IsReplicaSet, sharded: hello.Msg == "isdbgrid", wireVersion: hello.WireVersion,
 	}
 	switch {
 	case d.standalone && in.Follow:
@@ -81,7 +89,28 @@ func (in *input) connect(ctx context.Context) (*deployment, error) {
 	case d.now == 0:
 		return nil, errors.New("the replica set has no primary yet; if it is new, run rs.initiate()")
 	}
+	if d.catalog = in.surveyed.Load(); d.catalog == nil {
+		if d.catalog, err = d.survey(ctx); err != nil {
+			return nil, err
+		}
+		in.surveyed.Store(d.catalog)
+	}
 	return d, nil
+}
+
+// recall takes from the stored positions what decides versions.
+func (d *deployment) recall(stored positions) (err error) {
+	d.lift, err = storedLift(stored)
+	return err
+}
+
+// copyOf returns the record, without key and body, of a document that is read at or after a time.
+func (d *deployment) copyOf(namespace string, t clusterTime) record.Record {
+	r := record.Record{Op: record.Copy, Format: record.BSON, Namespace: namespace, Version: d.version(t, copyOrdinal), Time: time.Now().UnixMilli()}
+	if d.ClusterTime {
+		r.Meta = t.appendMeta(nil)
+	}
+	return r
 }
 
 // identify adds the replica set's id, which outlasts its hosts and differs between sets of one name. This is the
@@ -128,7 +157,7 @@ func (d *deployment) atOrAfter(ctx context.Context, t clusterTime, query func(co
 	})
 }
 
-// list returns the selected collections that exist.
+// list returns the selected collections and named views that exist.
 func (d *deployment) list(ctx context.Context) (namespaces []string, err error) {
 	databases := d.selection.databases()
 	if databases == nil {
@@ -137,21 +166,20 @@ func (d *deployment) list(ctx context.Context) (namespaces []string, err error) 
 		}
 	}
 	for _, database := range databases {
-		var found []struct{ Name, Type string }
-		cursor, err := d.client.Database(database).ListCollections(ctx, bson.D{}, options.ListCollections().SetNameOnly(true).SetAuthorizedCollections(true))
-		if err == nil {
-			err = cursor.All(ctx, &found)
-		}
+		found, err := d.listings(ctx, database, false)
 		if err != nil {
 			return nil, err
 		}
 		for _, c := range found {
-			switch namespace := database + "." + c.Name; {
+			namespace := database + "." + c.Name
+			switch _, isRead := d.views[namespace]; {
 			case !d.selection.matches(namespace):
-			case c.Type == "collection":
+			case c.Type == "collection" || isRead:
 				namespaces = append(namespaces, namespace)
-			case d.selection.names(namespace):
-				return nil, sdk.Fatalf("%s is of the type %q, whose changes MongoDB does not report; name an ordinary collection, such as the one behind a view", namespace, c.Type)
+			case c.Type == "view" && slices.Contains(d.selection.named(), namespace):
+				return nil, errViewsChanged
+			case slices.Contains(d.selection.named(), namespace):
+				return nil, sdk.Fatalf("%s is of the type %q, whose changes MongoDB does not report; name an ordinary collection, or to copy it make a view of it and name that", namespace, c.Type)
 			default:
 				d.log.Info("left out, since it is no ordinary collection", "namespace", namespace, "type", c.Type)
 			}
@@ -163,6 +191,9 @@ func (d *deployment) list(ctx context.Context) (namespaces []string, err error) 
 // probe tries each kind of request that a read makes.
 func (d *deployment) probe(ctx context.Context) error {
 	namespaces, err := d.list(ctx)
+	if err == nil {
+		err = d.tryRecipes(ctx, namespaces)
+	}
 	if err == nil && d.Follow {
 		err = d.canStreamFrom(ctx, d.now+1)
 	}
@@ -191,7 +222,7 @@ func (in *input) explain(err error) error {
 	case mongoconn.HasCode(err, codeNeedsReplicaSet):
 		return errStandalone
 	case mongoconn.HasCode(err, codeOnView):
-		return sdk.Fatalf("a namespace is a view or a time series, whose changes MongoDB does not report; name an ordinary collection (%w)", err)
+		return sdk.Fatalf("a namespace is a time series, whose changes MongoDB does not report; name an ordinary collection, or to copy it make a view of it and name that (%w)", err)
 	case mongoconn.HasCode(err, codeHistoryLost, codeStreamFatal):
 		return sdk.Fatalf("the oplog no longer holds the changes from where this input must read, so some are lost to it; "+
 			"run director resync to copy again and remove what has gone, or set on_history_lost: recopy. A larger oplog prevents this (%w)", err)

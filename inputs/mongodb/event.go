@@ -1,6 +1,7 @@
 package mongodb
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/zeebo/xxh3"
@@ -10,15 +11,17 @@ import (
 	"github.com/datastream-director/datastream/plugins/record"
 )
 
-// event is a change event. The record of an update may still lack its body.
+// event is a change event. Its record may still lack its body.
 type event struct {
 	record.Record
 	kind          kind
 	time          clusterTime
 	token         bson.Raw
 	inTransaction bool
-	// renamedTo is set if a selected collection has got all the documents of another.
-	renamedTo string
+	// operation is set if the document is to be read through stages or with its file, which may leave nothing.
+	operation string
+	// hasShardKey says that another shard may have a document with the same _id.
+	hasShardKey bool
 }
 
 type kind uint8
@@ -29,26 +32,33 @@ const (
 	changed
 	// replaced is changed, with a body whose _id may be spelled otherwise than its key.
 	replaced
-	// arrived is a rename from a namespace that is not selected to one that is.
+	// arrived is the side of a rename that brings documents to a selected namespace. The other is a drop.
 	arrived
 )
 
+// feed is a selected namespace whose documents come from a collection: that collection, or a view of it.
+type feed struct {
+	namespace string
+	derived   bool
+}
+
 // parser reads events in place.
 type parser struct {
-	selection *selection
-	// selected holds, by an event's ns document, the namespace, or nothing if it is not selected.
-	selected map[string]string
+	*deployment
+	// feeds holds those of each collection, by an event's ns document.
+	feeds map[string][]feed
 	// ordinals counts the changes to each key at one time.
 	ordinals map[uint64]uint8
 	time     clusterTime
 }
 
-func newParser(s *selection) parser { return parser{selection: s, selected: map[string]string{}} }
+func newParser(d *deployment) parser { return parser{deployment: d, feeds: map[string][]feed{}} }
 
-// parse returns an event that shares the bytes of raw, and keeps its key in the arena.
-func (p *parser) parse(raw []byte, keys *arena) event {
+// parse adds to a batch what an event means for each feed, and returns the event. They share the bytes of raw.
+func (p *parser) parse(raw []byte, batch *events) event {
 	e := event{Record: record.Record{Format: record.BSON}}
-	var operation []byte
+	var operation, ns []byte
+	var from, to []feed
 	for name, v, rest, ok := rawbson.Next(rawbson.Elements(raw)); ok; name, v, rest, ok = rawbson.Next(rest) {
 		switch string(name) {
 		case "_id":
@@ -62,12 +72,13 @@ func (p *parser) parse(raw []byte, keys *arena) event {
 		case "txnNumber":
 			e.inTransaction = true
 		case "ns":
-			e.Namespace = p.namespace(v.Data)
+			ns, from = v.Data, p.feedsOf(v.Data)
 		case "to":
-			e.renamedTo = p.namespace(v.Data)
+			to = p.feedsOf(v.Data)
 		case "documentKey":
 			id, _ := rawbson.Lookup(v.Data, "_id")
-			e.Key = keys.key(id)
+			e.Key = batch.arena.key(id)
+			e.hasShardKey = len(rawbson.Elements(v.Data)) > len("_id\x00")+len(e.Key)
 		case "fullDocument":
 			if v.Type == rawbson.Document {
 				e.Body = v.Data
@@ -82,16 +93,49 @@ func (p *parser) parse(raw []byte, keys *arena) event {
 			}
 		}
 	}
-	if e.kind, e.Op = classify(operation); e.Namespace == "" {
-		if e.kind = ignored; e.renamedTo != "" {
-			e.kind = arrived
-		}
+	if e.kind, e.Op = classify(operation); e.kind == ignored {
+		return e
 	}
 	if e.Time == 0 {
 		e.Time = e.time.wall().UnixMilli()
 	}
-	e.Version = e.time.version(p.ordinal(&e))
+	e.Version = p.version(e.time, p.ordinal(&e, ns))
+	if p.ClusterTime && e.Op != record.Drop {
+		var buffer [64]byte
+		e.Meta = batch.arena.keep(e.time.appendMeta(buffer[:0]))
+	}
+	if e.kind == replaced {
+		if id, _ := rawbson.Lookup(e.Body, "_id"); !isKey(e.Key, id) {
+			gone := e
+			gone.Op, gone.Body = record.Delete, nil
+			p.add(batch, &gone, from, operation)
+			e.Key = batch.arena.key(id)
+		}
+	}
+	p.add(batch, &e, from, operation)
+	for _, f := range to {
+		arrival := e
+		arrival.kind, arrival.Namespace = arrived, f.namespace
+		batch.list = append(batch.list, arrival)
+	}
 	return e
+}
+
+func (p *parser) add(batch *events, e *event, feeds []feed, operation []byte) {
+	for _, f := range feeds {
+		batch.list = append(batch.list, *e)
+		added := &batch.list[len(batch.list)-1]
+		switch added.Namespace = f.namespace; {
+		case f.derived && e.Op.HasBody():
+			added.Body, added.operation = nil, string(operation)
+		case e.time <= p.Until && p.Images == "lookup": // the targets may have a later state from Monstache
+			added.Body = nil
+		}
+	}
+}
+
+func isKey(key record.Key, id rawbson.Value) bool {
+	return id.Type == key.Value().Type && bytes.Equal(id.Data, key.Value().Data)
 }
 
 func (e *event) extra() *record.Extra {
@@ -117,30 +161,36 @@ func classify(operation []byte) (kind, record.Op) {
 	return ignored, record.Drop
 }
 
-func (p *parser) namespace(ns []byte) string {
+func (p *parser) feedsOf(ns []byte) []feed {
 	const mostRemembered = 100_000
-	namespace, known := p.selected[string(ns)]
-	if !known {
-		database, _ := bson.Raw(ns).Lookup("db").StringValueOK()
-		if collection, ok := bson.Raw(ns).Lookup("coll").StringValueOK(); ok && p.selection.matches(database+"."+collection) {
-			namespace = database + "." + collection
-		}
-		if len(p.selected) == mostRemembered {
-			clear(p.selected)
-		}
-		p.selected[string(ns)] = namespace
+	feeds, known := p.feeds[string(ns)]
+	if known {
+		return feeds
 	}
-	return namespace
+	if collection, ok := bson.Raw(ns).Lookup("coll").StringValueOK(); ok {
+		namespace := textOf(bson.Raw(ns).Lookup("db")) + "." + collection
+		if p.selection.matches(namespace) {
+			feeds = append(feeds, feed{namespace, p.isDerived(namespace, "update")})
+		}
+		for _, view := range p.viewsOn(namespace) {
+			feeds = append(feeds, feed{view, true})
+		}
+	}
+	if len(p.feeds) == mostRemembered {
+		clear(p.feeds)
+	}
+	p.feeds[string(ns)] = feeds
+	return feeds
 }
 
-func (p *parser) ordinal(e *event) uint8 {
-	if !e.inTransaction || e.kind == ignored {
+func (p *parser) ordinal(e *event, ns []byte) uint8 {
+	if !e.inTransaction {
 		return 0
 	}
 	if e.time != p.time {
 		p.time, p.ordinals = e.time, map[uint64]uint8{}
 	}
-	document := xxh3.HashSeed(e.Key, xxh3.HashString(e.Namespace))
+	document := xxh3.HashSeed(e.Key, xxh3.Hash(ns))
 	ordinal := p.ordinals[document]
 	p.ordinals[document] = min(ordinal+1, lastOrdinal)
 	return ordinal

@@ -35,7 +35,7 @@ type events struct {
 }
 
 func (r *reader) openFollower(ctx context.Context, from bookmark) (*follower, error) {
-	f := &follower{reader: r, parser: newParser(r.selection), safe: from}
+	f := &follower{reader: r, parser: newParser(r.deployment), safe: from}
 	return f, f.open(ctx)
 }
 
@@ -114,12 +114,10 @@ func (f *follower) next(ctx context.Context) (batch *events, reached clusterTime
 				return err
 			}
 			f.joins.note(whole, batch)
-			if last = f.parser.parse(batch.arena.keep(whole), &batch.arena); last.inTransaction && last.time != f.last.Time && f.last.Time > f.safe.Time {
+			if last = f.parser.parse(batch.arena.keep(whole), batch); last.inTransaction && last.time != f.last.Time && f.last.Time > f.safe.Time {
 				batch.bookmark = new(f.last)
 			}
-			if f.last = (bookmark{last.token, last.time}); last.kind != ignored {
-				batch.list = append(batch.list, last)
-			}
+			f.last = bookmark{last.token, last.time}
 			if f.stream.RemainingBatchLength() == 0 {
 				break
 			}
@@ -136,8 +134,9 @@ func (f *follower) next(ctx context.Context) (batch *events, reached clusterTime
 		batch.bookmark = &bookmark{token, max(reached, f.safe.Time)}
 	}
 	if empty && f.polled {
-		reached++
-		f.silences = 0
+		if f.silences = 0; !f.sharded { // mongos may hold back an event until every shard has passed it
+			reached++
+		}
 	}
 	if f.polled = true; batch.bookmark != nil {
 		if batch.bookmark.Token = bytes.Clone(batch.bookmark.Token); token == nil || bytes.Equal(batch.bookmark.Token, f.safe.Token) {

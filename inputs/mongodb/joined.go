@@ -1,6 +1,7 @@
 package mongodb
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -38,10 +39,14 @@ func (d *deployment) join(wanted []*sdk.Joined) {
 
 // streamed returns the namespaces that the stream must have.
 func (d *deployment) streamed() *selection {
-	if d.joins.namespaces == nil {
+	if d.joins.namespaces == nil && len(d.views) == 0 {
 		return d.selection
 	}
-	s, _ := newSelection(slices.Concat(d.Namespaces, d.joins.namespaces), nil)
+	names := slices.Clone(d.joins.namespaces)
+	for _, name := range d.Namespaces {
+		names = append(names, cmp.Or(d.keysOf(name), name))
+	}
+	s, _ := newSelection(names, nil)
 	return s
 }
 

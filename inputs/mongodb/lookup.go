@@ -2,9 +2,7 @@ package mongodb
 
 import (
 	"context"
-	"time"
 
-	"github.com/datastream-director/datastream/plugins/rawbson"
 	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/sdk"
 )
@@ -12,6 +10,9 @@ import (
 // Lookup gives documents the version of the deployment's latest write, and reads them at or after it.
 func (in *input) Lookup(ctx context.Context, stored map[string][]byte, wanted []record.Record, yield func([]record.Record) error) error {
 	d, err := in.connect(ctx)
+	if err == nil {
+		err = d.recall(stored)
+	}
 	if err != nil {
 		return in.explain(err)
 	}
@@ -42,12 +43,12 @@ type lookup struct {
 }
 
 func (l *lookup) read(ctx context.Context, namespace string, keys []record.Key) error {
-	r := record.Record{Op: record.Copy, Format: record.BSON, Namespace: namespace, Version: l.now.version(copyOrdinal), Time: time.Now().UnixMilli()}
+	r := l.copyOf(namespace, l.now)
 	found := make(map[string]bool, len(keys))
-	err := findByKeys(ctx, l.collection(namespace), keys, func(id rawbson.Value, document []byte) error {
-		r.Key, r.Body = l.arena.key(id), l.arena.keep(document)
-		found[string(r.Key.AppendTypedText(nil))] = true // the same for keys that the server holds equal
-		if l.page = append(l.page, r); len(l.arena) < pageBytes {
+	err := l.fetch(ctx, namespace, keys, func(doc document) error {
+		l.page = append(l.page, doc.into(r, &l.arena))
+		found[string(l.page[len(l.page)-1].Key.AppendTypedText(nil))] = true // the same for keys that the server holds equal
+		if len(l.arena) < pageBytes {
 			return nil
 		}
 		return l.flush(ctx)
@@ -55,7 +56,7 @@ func (l *lookup) read(ctx context.Context, namespace string, keys []record.Key) 
 	if err != nil {
 		return err
 	}
-	r.Op, r.Body = record.Delete, nil
+	r.Op = record.Delete
 	for _, r.Key = range keys {
 		if !found[string(r.Key.AppendTypedText(nil))] {
 			l.page = append(l.page, r)

@@ -4,6 +4,7 @@ package mongodb
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 
 	"github.com/datastream-director/datastream/plugins/mongoconn"
@@ -14,7 +15,7 @@ import (
 // Settings are the properties of the input.
 type Settings struct {
 	mongoconn.Settings
-	Namespaces      []string `json:"namespaces" required:"true" min:"1" doc:"What to read: db.collection, a whole db, a glob such as shop.log_*, a /regular expression/ over db.collection, or * for all. None matches admin, local, config or system collections."`
+	Namespaces      []string `json:"namespaces" required:"true" min:"1" doc:"What to read: db.collection, a whole db, a glob such as shop.log_*, a /regular expression/ over db.collection, or * for all. None matches admin, local, config or system collections, and a view must be named."`
 	Exclude         []string `json:"exclude" doc:"What to leave out, written as in namespaces."`
 	Copy            bool     `json:"copy" default:"true" doc:"Copies the documents that are there already."`
 	Follow          bool     `json:"follow" default:"true" doc:"Follows changes, which needs a replica set. Without it, each start or scheduled run copies everything."`
@@ -24,7 +25,11 @@ type Settings struct {
 	OnHistoryLost   string   `json:"on_history_lost" default:"stop" enum:"stop,recopy" doc:"What happens when the oplog no longer holds the changes that are due. recopy copies everything again, and removes from the targets what has gone."`
 	Images          string   `json:"images" default:"lookup" enum:"lookup,post,both" doc:"Where an update's document comes from. lookup reads its latest state. post takes the state right after the change, and both adds the one before as $before; these need changeStreamPreAndPostImages on the collection."`
 
-	Relate []Relation `json:"relate" doc:"Sends documents again when those of another collection change, for a view, an aggregation or a script that reads both. A lookup needs no entry."`
+	Relate      []Relation  `json:"relate" doc:"Sends documents again when those of another collection change, for a view, an aggregation or a script that reads both. A lookup needs no entry."`
+	ClusterTime bool        `json:"cluster_time" doc:"Gives each record $meta.cluster_time, with the seconds T and the increment I of its change or of the copy's position."`
+	Aggregate   []Aggregate `json:"aggregate" doc:"Aggregation stages that the server runs on documents. A namespace gets those of the first entry that matches it."`
+	GridFS      *GridFS     `json:"gridfs" doc:"Delivers files with their content."`
+	TakeOver    *TakeOver   `json:"take_over" doc:"Carries on with the indexes of Monstache. It acts while no position is stored."`
 }
 
 // Plugin returns the input's declaration.
@@ -38,12 +43,15 @@ type input struct {
 	connection *mongoconn.Connection
 	selection  *selection
 	startAt    startAt
+	recipes    []*recipe
 
 	reading atomic.Bool
 	// joinsElsewhere says that the stream spans databases for the sake of a join.
 	joinsElsewhere atomic.Bool
 	// historyLost tells the next read to start anew.
 	historyLost atomic.Bool
+	// surveyed is the latest catalog. Each read makes a new one.
+	surveyed atomic.Pointer[catalog]
 	// silences counts the times in a row that the stream has gone silent.
 	silences int
 }
@@ -55,6 +63,17 @@ func configure(s Settings, env *sdk.Env) (sdk.Input, settings.Problems) {
 	in.selection, more = newSelection(s.Namespaces, s.Exclude)
 	problems = append(problems, more...)
 	problems = append(problems, in.checkRelations()...)
+	if len(more) == 0 {
+		in.selection, _ = newSelection(s.Namespaces, slices.Concat(s.Exclude, s.plumbing(in.selection)))
+	}
+	for i, a := range s.Aggregate {
+		r, more := newRecipe(a)
+		problems.Nest(settings.Item("aggregate", i), more)
+		in.recipes = append(in.recipes, r)
+	}
+	if s.GridFS != nil {
+		problems.Nest("gridfs", s.GridFS.check(in.selection))
+	}
 	var err error
 	if in.startAt, err = parseStartAt(s.StartAt); err != nil {
 		problems.Add("start_at", "%v", err)
@@ -68,6 +87,21 @@ func configure(s Settings, env *sdk.Env) (sdk.Input, settings.Problems) {
 	return in, problems
 }
 
+// plumbing returns what a pattern should pass over, since it only serves files or Monstache.
+func (s *Settings) plumbing(read *selection) (namespaces []string) {
+	if s.GridFS != nil {
+		for _, files := range s.GridFS.Namespaces {
+			namespaces = append(namespaces, chunksOf(files))
+		}
+	}
+	if s.TakeOver != nil {
+		for _, collection := range []string{"monstache", "tokens", "directreads", "cluster", "meta"} {
+			namespaces = append(namespaces, s.TakeOver.Database+"."+collection)
+		}
+	}
+	return slices.DeleteFunc(namespaces, func(namespace string) bool { return slices.Contains(read.named(), namespace) })
+}
+
 func (in *input) Traits() *sdk.InputTraits {
 	return &sdk.InputTraits{
 		Changes: true, Follows: in.Follow, Servers: in.connection.Servers(),
@@ -79,6 +113,7 @@ func (in *input) Traits() *sdk.InputTraits {
 func (in *input) Read(ctx context.Context, start *sdk.Start, emit sdk.Emit) error {
 	in.reading.Store(true)
 	defer in.reading.Store(false)
+	in.surveyed.Store(nil)
 	d, err := in.connect(ctx)
 	if err == nil {
 		d.join(start.Joined)

@@ -3,7 +3,7 @@ package mongodb
 import (
 	"bytes"
 	"context"
-	"time"
+	"errors"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
@@ -27,7 +27,11 @@ type pager struct {
 	*copier
 	records []record.Record
 	arena   arena
+	// read counts the keys that the page stands for, of which stages may have dropped some.
+	read int
 }
+
+func (p *pager) empty() { p.records, p.arena, p.read = p.records[:0], p.arena.emptied(), 0 }
 
 func (p *pager) copy(ctx context.Context, t *task) error {
 	if t.Whole {
@@ -35,14 +39,23 @@ func (p *pager) copy(ctx context.Context, t *task) error {
 			return err
 		}
 	}
+	for p.keysOf(t.Namespace) == "" {
+		if finished, err := p.readOpaque(ctx, t); finished || err != nil {
+			return err
+		}
+	}
 	for size := firstPage; ; {
 		size = min(size, p.limiter.Burst())
-		if finished, err := p.page(ctx, t, size); err != nil {
+		finished, err := p.page(ctx, t, size)
+		if errors.Is(err, errTooMuch) {
+			size = max(min(size, p.read)/4, 1)
+			continue
+		} else if err != nil {
 			return err
-		} else if err := p.limiter.WaitN(ctx, min(len(p.records), size)); finished || err != nil {
+		} else if err := p.limiter.WaitN(ctx, min(p.read, size)); finished || err != nil {
 			return nil
 		}
-		size = fit(len(p.records), len(p.arena)+64*len(p.records), pageBytes)
+		size = fit(p.read, len(p.arena)+64*p.read, pageBytes)
 	}
 }
 
@@ -54,21 +67,19 @@ func fit(documents, bytes, wanted int) int {
 func (p *pager) page(ctx context.Context, t *task, size int) (finished bool, err error) {
 	p.gate.RLock()
 	defer p.gate.RUnlock()
-	if p.records, p.arena = p.records[:0], p.arena.emptied(); t.withdrawn {
+	if p.empty(); t.withdrawn {
 		return true, nil
 	}
-	changes := positions{}
+	changes, last := positions{}, t.From
 	err = p.after(ctx, p.position, func(ctx context.Context) (err error) {
-		find := options.Find().SetHint(byID(1)).SetSort(byID(1))
-		if t.From != nil {
-			find.SetMin(t.From)
+		if finished, err = p.scan(ctx, t, size); err != nil {
+			return err
 		}
-		if t.To != nil {
-			find.SetMax(t.To)
+		if p.read = len(p.records); p.read > 0 {
+			last = idDocument(p.records[p.read-1].Key)
 		}
-		finished, err = p.read(ctx, t, bson.D{}, find, size)
-		if err == nil && finished && t.From != nil && t.To == nil { // an open range stops short of this one value
-			_, err = p.read(ctx, t, bson.D{{Key: "_id", Value: bson.MaxKey{}}}, options.Find(), 1)
+		if p.isDerived(t.Namespace, "") {
+			err = p.derivePage(ctx, t, size)
 		}
 		if err == nil {
 			p.records, err = p.twins.mark(ctx, p.records, changes)
@@ -78,26 +89,55 @@ func (p *pager) page(ctx context.Context, t *task, size int) (finished bool, err
 	if err != nil {
 		return false, err
 	}
-	last := t.From
-	if len(p.records) > 0 {
-		last = idDocument(p.records[len(p.records)-1].Key)
-	}
-	return finished, p.send(t, sdk.Batch{Records: p.records, Positions: changes}, last, finished)
+	return finished, p.send(t, sdk.Batch{Records: p.records, Positions: changes}, last, p.read, finished)
 }
 
-// read adds up to about size documents to the page, and reports whether the query has no more.
-func (p *pager) read(ctx context.Context, t *task, filter bson.D, find *options.FindOptionsBuilder, size int) (bool, error) {
-	limit := size + 1 // the first may have been sent already
-	cursor, err := p.collection(t.Namespace).Find(ctx, filter, find.SetLimit(int64(limit)).SetBatchSize(int32(limit+1)))
+// scan fills the page with the next documents of a task, or with just their keys if they are derived. It reports
+// whether they are the last.
+func (p *pager) scan(ctx context.Context, t *task, size int) (finished bool, err error) {
+	query := func() *options.FindOptionsBuilder {
+		if p.isDerived(t.Namespace, "") {
+			return options.Find().SetProjection(byID(1))
+		}
+		return options.Find()
+	}
+	find := query().SetHint(byID(1)).SetSort(byID(1))
+	if t.From != nil {
+		find.SetMin(t.From)
+	}
+	if t.To != nil {
+		find.SetMax(t.To)
+	}
+	ours := p.share.conditions("$_id")
+	finished, err = p.find(ctx, t, ours, find, size+1) // the first may have been sent already
+	// Shards that all have that _id can fill the page with it.
+	for ; err == nil && !finished && p.sharded && t.Copied > 0 && bytes.Equal(idDocument(p.records[len(p.records)-1].Key), t.From); size *= 2 {
+		p.empty()
+		finished, err = p.find(ctx, t, ours, find, 2*size+1)
+	}
+	if err == nil && finished && t.From != nil && t.To == nil { // an open range stops short of this one value
+		_, err = p.find(ctx, t, append(ours, bson.M{"_id": bson.MaxKey{}}), query(), 2)
+	}
+	return finished, err
+}
+
+// find adds documents to the page, and reports whether the query has no more.
+func (p *pager) find(ctx context.Context, t *task, conditions []bson.M, find *options.FindOptionsBuilder, limit int) (bool, error) {
+	cursor, err := p.collection(p.keysOf(t.Namespace)).Find(ctx, allOf(conditions), find.SetLimit(int64(limit)).SetBatchSize(int32(limit+1)))
 	if err != nil {
 		return false, err
 	}
 	defer cursor.Close(ctx)
-	copied := record.Record{Op: record.Copy, Format: record.BSON, Namespace: t.Namespace, Version: p.position.version(copyOrdinal), Time: time.Now().UnixMilli()}
+	copied := p.copyOf(t.Namespace, p.position)
+	var previous record.Key
 	n := 0
-	for ; cursor.Next(ctx); n++ {
+	for ; cursor.Next(ctx); n, previous = n+1, copied.Key {
 		id, _ := rawbson.Lookup(cursor.Current, "_id")
 		if copied.Key = p.arena.key(id); n == 0 && t.Copied > 0 && bytes.Equal(idDocument(copied.Key), t.From) {
+			continue
+		}
+		if p.sharded && bytes.Equal(copied.Key, previous) {
+			p.records = append(p.records[:max(len(p.records)-1, 0)], document{id, cursor.Current, p.duplicateIn(t.Namespace)}.into(copied, &p.arena))
 			continue
 		}
 		copied.Body = p.arena.keep(cursor.Current)
@@ -106,6 +146,42 @@ func (p *pager) read(ctx context.Context, t *task, filter bson.D, find *options.
 		}
 	}
 	return n < limit, cursor.Err()
+}
+
+// derivePage replaces a page of keys by their documents. A copy that is repeated deletes those that have none, since
+// they may have passed earlier stages.
+func (p *pager) derivePage(ctx context.Context, t *task, size int) error {
+	keys, copied := make([]record.Key, len(p.records)), p.copyOf(t.Namespace, p.position)
+	for i := range p.records {
+		keys[i] = p.records[i].Key
+	}
+	p.records = p.records[:0]
+	err := p.fetch(ctx, t.Namespace, keys, func(doc document) error {
+		if len(p.arena) > 8*lookupBytes && size > 1 {
+			return errTooMuch
+		}
+		p.records = append(p.records, doc.into(copied, &p.arena))
+		return nil
+	})
+	if err == nil && t.Repeated {
+		p.records = appendDeletes(p.records, copied, keys)
+	}
+	return err
+}
+
+// appendDeletes adds one, made from a model, for each key that no record has.
+func appendDeletes(records []record.Record, model record.Record, keys []record.Key) []record.Record {
+	found := make(map[string]bool, len(records))
+	for i := range records {
+		found[string(records[i].Key)] = true
+	}
+	model.Op = record.Delete
+	for _, model.Key = range keys {
+		if !found[string(model.Key)] {
+			records = append(records, model)
+		}
+	}
+	return records
 }
 
 func byID(direction int) bson.D { return bson.D{{Key: "_id", Value: direction}} }

@@ -12,10 +12,12 @@ import (
 
 // The keys of the positions, whose values are BSON.
 const (
-	watchKey   = "watch"
-	streamKey  = "stream"
-	taskPrefix = "copy/"
-	twinPrefix = "twin/"
+	watchKey     = "watch"
+	streamKey    = "stream"
+	taskPrefix   = "copy/"
+	twinPrefix   = "twin/"
+	layoutPrefix = "layout/"
+	liftKey      = "lift"
 )
 
 // watch is what the other positions are about.
@@ -24,7 +26,10 @@ type watch struct {
 	Namespaces []string `bson:"namespaces"`
 	Exclude    []string `bson:"exclude"`
 	Joined     []string `bson:"joined,omitempty"`
+	Forms      []form   `bson:"forms,omitempty"`
 	Round      int64    `bson:"round"`
+	// Uneven says that these positions are merged from shards of which some had not read the same.
+	Uneven bool `bson:"uneven,omitempty"`
 }
 
 // bookmark is a place in the stream: after Token if there is one, or else at Time.
@@ -69,6 +74,19 @@ func get[T any](p positions, key string) (*T, error) {
 	return value, nil
 }
 
-func (p positions) keysWith(prefix string) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(p)), func(key string) bool { return !strings.HasPrefix(key, prefix) })
+// standing returns the positions of which there is one.
+func standing(p positions) (w *watch, at *bookmark, l lift, err error) {
+	if w, err = get[watch](p, watchKey); err == nil {
+		at, err = get[bookmark](p, streamKey)
+	}
+	if err == nil {
+		l, err = storedLift(p)
+	}
+	return w, at, l, err
 }
+
+func (p positions) keysWith(prefix string) []string {
+	return slices.DeleteFunc(sortedKeys(p), func(key string) bool { return !strings.HasPrefix(key, prefix) })
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -30,6 +30,7 @@ type reader struct {
 }
 
 func newReader(d *deployment, start *sdk.Start, emit sdk.Emit) *reader {
+	d.share = shareOf(start.Shard)
 	r := &reader{deployment: d, start: start, emit: emit, twins: newTwins(d, start.Positions)}
 	r.copier = newCopier(r)
 	return r
@@ -64,6 +65,7 @@ func (r *reader) run(ctx context.Context) error {
 			defer stopCopying()
 			return f.follow(ctx)
 		})
+		group.Go(func() error { return r.watchViews(copying) })
 	}
 	return group.Wait()
 }
@@ -71,9 +73,10 @@ func (r *reader) run(ctx context.Context) error {
 // resume compares the stored positions with the settings, and plans the copies that are due. It returns where the
 // stream starts, if there is to be one.
 func (r *reader) resume(ctx context.Context, changes positions) (from *bookmark, err error) {
-	before, err := get[watch](r.start.Positions, watchKey)
+	var before *watch
+	before, from, r.lift, err = standing(r.start.Positions)
 	if err == nil {
-		from, err = get[bookmark](r.start.Positions, streamKey)
+		err = r.canShare(r.share)
 	}
 	if err == nil {
 		err = r.identify(ctx)
@@ -91,11 +94,19 @@ func (r *reader) resume(ctx context.Context, changes positions) (from *bookmark,
 	if r.anew {
 		from = &bookmark{Time: r.now + 1}
 	}
-	now := watch{Source: r.identity, Namespaces: r.Namespaces, Exclude: r.Exclude, Joined: r.joins.namespaces, Round: int64(r.start.CopyRound)}
+	now := watch{Source: r.identity, Namespaces: r.Namespaces, Exclude: r.Exclude, Joined: r.joins.namespaces, Forms: r.forms(), Round: int64(r.start.CopyRound)}
 	put(changes, watchKey, now)
-	edited := before != nil && (!slices.Equal(before.Namespaces, now.Namespaces) || !slices.Equal(before.Exclude, now.Exclude) || !slices.Equal(before.Joined, now.Joined))
-	afresh := r.anew || before == nil || foreign || r.Follow && from == nil || !r.Follow && r.copier.idle()
+	edited := now.differs(before)
+	afresh := r.anew || before == nil || before.Uneven || foreign || r.Follow && from == nil || !r.Follow && r.copier.idle()
 	newRound := before == nil || before.Round != now.Round
+	takesOver := before == nil && r.TakeOver != nil && !r.start.Snapshot
+	if takesOver && !r.anew {
+		if from, err = r.inherit(ctx); err != nil {
+			return nil, err
+		} else if from != nil {
+			afresh, newRound = false, r.start.CopyForced
+		}
+	}
 
 	if r.position = r.now; r.Follow {
 		if from == nil {
@@ -111,11 +122,18 @@ func (r *reader) resume(ctx context.Context, changes positions) (from *bookmark,
 			r.position = min(from.Time-1, r.now)
 		}
 	}
+	if takesOver {
+		r.lift = r.liftFrom(r.position)
+		put(changes, liftKey, r.lift)
+	}
 	if !afresh && !edited && !newRound {
 		return from, nil
 	}
 	r.copyBegins, r.requested = r.anew || r.Copy && (afresh || newRound) || newRound && r.start.CopyForced, !afresh
 	namespaces, err := r.list(ctx)
+	if err == nil {
+		err = r.tryRecipes(ctx, namespaces)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -125,7 +143,7 @@ func (r *reader) resume(ctx context.Context, changes positions) (from *bookmark,
 	}
 	for _, namespace := range namespaces {
 		requested := newRound && (r.Copy || r.start.CopyForced) && (len(r.start.CopyNamespaces) == 0 || slices.Contains(r.start.CopyNamespaces, namespace))
-		forAll := !r.start.Snapshot && (r.anew || r.Copy && (afresh || !watched.matches(namespace)))
+		forAll := !r.start.Snapshot && (r.anew || r.Copy && (afresh || !watched.matches(namespace) || now.reshaped(before, namespace)))
 		if (forAll || requested) && err == nil {
 			err = r.copier.plan(ctx, task{Namespace: namespace, Requested: !forAll, Repeated: before != nil || r.start.CopyRound > 0}, changes)
 		}

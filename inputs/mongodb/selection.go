@@ -12,8 +12,9 @@ import (
 	"github.com/datastream-director/datastream/plugins/settings"
 )
 
-// internal matches the server's own namespaces, and the collections that $out and renames fill on their way.
-const internal = `^(?:admin|local|config)\.|^[^.]*\.(?:system\.|tmp\.agg_out\.|tmp\w{5}\.renameCollection$)`
+// internal matches the server's own namespaces, the collections that $out and renames fill on their way, and
+// those of director's state.
+const internal = `^(?:admin|local|config)\.|^[^.]*\.(?:system\.|_director\.|tmp\.agg_out\.|tmp\w{5}\.renameCollection$)`
 
 // selection is the namespaces that an input reads.
 type selection struct {
@@ -89,23 +90,23 @@ func (s *selection) matches(namespace string) bool {
 	return s.included.MatchString(namespace) && !s.excluded.MatchString(namespace)
 }
 
-// names reports whether a namespace is spelled out, rather than met by a pattern.
-func (s *selection) names(namespace string) bool {
-	return slices.ContainsFunc(s.patterns, func(p pattern) bool { return p.isLiteral() && p.database+"."+p.collection == namespace })
-}
-
-// namespaces returns nil if they cannot be listed.
-func (s *selection) namespaces() []string {
+// named returns the namespaces that are spelled out, rather than met by a pattern.
+func (s *selection) named() []string {
 	var all []string
 	for _, p := range s.patterns {
-		if !p.isLiteral() {
-			return nil
-		}
-		if name := p.database + "." + p.collection; !s.excluded.MatchString(name) {
+		if name := p.database + "." + p.collection; p.isLiteral() && !s.excluded.MatchString(name) {
 			all = append(all, name)
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(all)))
+}
+
+// namespaces returns nil if they cannot be listed.
+func (s *selection) namespaces() []string {
+	if slices.ContainsFunc(s.patterns, func(p pattern) bool { return !p.isLiteral() }) {
+		return nil
+	}
+	return s.named()
 }
 
 // databases returns nil if they cannot be listed.
@@ -142,9 +143,6 @@ func (s *selection) filter() bson.D {
 		default:
 			choices = append(choices, bson.D{{Key: "ns.db", Value: match(p.database)}, {Key: "ns.coll", Value: match(p.collection)}})
 		}
-	}
-	if len(s.namespaces()) == 1 {
-		return nil
 	}
 	return bson.D{{Key: "$or", Value: choices}}
 }

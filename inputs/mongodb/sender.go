@@ -1,18 +1,10 @@
 package mongodb
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 
-	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo"
-	"go.mongodb.org/mongo-driver/v2/mongo/options"
-	"go.mongodb.org/mongo-driver/v2/x/bsonx/bsoncore"
-
-	"github.com/datastream-director/datastream/plugins/rawbson"
 	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/sdk"
 )
@@ -58,7 +50,7 @@ func (s *sender) send(ctx context.Context, batch *events) error {
 func (s *sender) cut(events []event) int {
 	lookups := 0
 	for i := range events {
-		if events[i].lacksBody() {
+		if events[i].needsLookup() {
 			lookups++
 		}
 		if lookups == s.chunk || events[i].Op == record.Drop {
@@ -68,7 +60,10 @@ func (s *sender) cut(events []event) int {
 	return len(events)
 }
 
-func (e *event) lacksBody() bool { return e.Op == record.Update && e.Body == nil }
+func (e *event) needsLookup() bool { return e.Body == nil && e.Op.HasBody() || e.hasShardKey }
+
+// origin is what decides how the documents of events are read.
+type origin struct{ namespace, operation string }
 
 // complete makes the records of a chunk.
 func (s *sender) complete(ctx context.Context, chunk []event, changes positions) error {
@@ -91,38 +86,46 @@ func (s *sender) complete(ctx context.Context, chunk []event, changes positions)
 	})
 }
 
-func (s *sender) add(e *event, found map[string]map[string][]byte) {
+func (s *sender) add(e *event, found map[origin]map[string]document) {
+	if !e.needsLookup() {
+		s.records = append(s.records, e.Record)
+		return
+	}
 	r := e.Record
-	if e.lacksBody() {
+	switch doc, exists := found[origin{r.Namespace, e.operation}][string(r.Key)]; {
+	case exists:
+		// A change of shard key is a delete and an insert, in either order.
+		if r.Op == record.Delete {
+			r.Op = record.Update
+		}
+		if r.Body == nil {
+			r.Body = doc.body
+		}
+		if doc.fault != "" {
+			r.Extra = &record.Extra{Unreadable: doc.fault}
+		}
+	case e.operation != "" && r.Op == record.Update: // it may have left a filter
+		r.Op = record.Delete
+	case r.Body == nil && r.Op != record.Delete:
 		// A document that is gone, or has another spelling of its _id by now, has a later event that says so.
-		if r.Body = found[r.Namespace][string(r.Key)]; r.Body == nil {
-			return
-		}
+		return
 	}
-	if e.kind == replaced {
-		if id, _ := rawbson.Lookup(r.Body, "_id"); id.Type != r.Key.Value().Type || !bytes.Equal(id.Data, r.Key.Value().Data) {
-			gone := r
-			gone.Op, gone.Body = record.Delete, nil
-			s.records, r.Key = append(s.records, gone), s.arena.key(id)
-		}
-	}
-	if e.kind != arrived {
-		s.records = append(s.records, r)
-	}
-	if r.Namespace = e.renamedTo; r.Namespace != "" {
-		s.records = append(s.records, r)
-	}
+	s.records = append(s.records, r)
 }
 
-// lookUp returns the documents that updates lack, by namespace and key.
-func (s *sender) lookUp(ctx context.Context, chunk []event) (found map[string]map[string][]byte, err error) {
-	var wanted map[string][]record.Key
+// lookUp returns the documents that events need, by key.
+func (s *sender) lookUp(ctx context.Context, chunk []event) (found map[origin]map[string]document, err error) {
+	var wanted map[origin][]record.Key
 	for i := range chunk {
-		if e := &chunk[i]; e.lacksBody() {
+		if e := &chunk[i]; e.needsLookup() {
 			if wanted == nil {
-				wanted, found = map[string][]record.Key{}, map[string]map[string][]byte{}
+				wanted, found = map[origin][]record.Key{}, map[origin]map[string]document{}
 			}
-			wanted[e.Namespace] = append(wanted[e.Namespace], e.Key)
+			if e.Op == record.Update && e.Body == nil && e.operation == "" {
+				s.warnOfMissingImages(e.Namespace)
+			}
+			from := origin{e.Namespace, e.operation}
+			wanted[from] = append(wanted[from], e.Key)
 		}
 	}
 	if wanted == nil {
@@ -130,15 +133,14 @@ func (s *sender) lookUp(ctx context.Context, chunk []event) (found map[string]ma
 	}
 	asked := 0
 	err = s.after(ctx, chunk[len(chunk)-1].time, func(ctx context.Context) error {
-		for namespace, keys := range wanted {
-			s.warnOfMissingImages(namespace)
-			documents := make(map[string][]byte, len(keys))
-			found[namespace], asked = documents, asked+len(keys)
-			err := findByKeys(ctx, s.collection(namespace), keys, func(id rawbson.Value, document []byte) error {
+		for from, keys := range wanted {
+			documents := make(map[string]document, len(keys))
+			found[from], asked = documents, asked+len(keys)
+			err := s.fetchChanged(ctx, from.namespace, from.operation, keys, func(doc document) error {
 				if len(s.arena) > 8*lookupBytes && asked > 1 {
 					return errTooMuch
 				}
-				documents[string(s.arena.key(id))] = s.arena.keep(document)
+				documents[string(s.arena.key(doc.id))] = document{body: s.arena.keep(doc.body), fault: doc.fault}
 				return nil
 			})
 			if err != nil {
@@ -160,37 +162,15 @@ func (s *sender) warnOfMissingImages(namespace string) {
 	}
 }
 
-// findByKeys lends visit each document that has one of the keys.
-func findByKeys(ctx context.Context, c *mongo.Collection, keys []record.Key, visit func(id rawbson.Value, document []byte) error) error {
-	start, list := bsoncore.AppendArrayStart(nil)
-	for i, key := range keys {
-		list = append(append(strconv.AppendInt(append(list, key[0]), int64(i), 10), 0), key[1:]...)
-	}
-	list, _ = bsoncore.AppendArrayEnd(list, start)
-	filter := bson.D{{Key: "_id", Value: bson.D{{Key: "$in", Value: bson.RawValue{Type: bson.TypeArray, Value: list}}}}}
-	cursor, err := c.Find(ctx, filter, options.Find().SetBatchSize(int32(len(keys)+1)))
-	if err != nil {
-		return err
-	}
-	defer cursor.Close(ctx)
-	for cursor.Next(ctx) {
-		id, _ := rawbson.Lookup(cursor.Current, "_id")
-		if err := visit(id, cursor.Current); err != nil {
-			return err
-		}
-	}
-	return cursor.Err()
-}
-
 // emitInTurn sends the records when no page of a copy is under way, and moves the position past them.
 func (s *sender) emitInTurn(ctx context.Context, chunk []event, changes positions) error {
 	s.gate.Lock()
 	defer s.gate.Unlock()
 	if len(chunk) > 0 {
 		last := &chunk[len(chunk)-1]
-		if s.position = max(s.position, last.time); last.renamedTo != "" {
-			s.log.Info("a collection was renamed, and is copied under its new name", "namespace", last.renamedTo)
-			if err := s.copier.plan(ctx, task{Namespace: last.renamedTo, Repeated: true}, changes); err != nil {
+		if s.position = max(s.position, last.time); last.kind == arrived {
+			s.log.Info("a collection was renamed, and is copied under its new name", "namespace", last.Namespace)
+			if err := s.copier.plan(ctx, task{Namespace: last.Namespace, Repeated: true}, changes); err != nil {
 				return err
 			}
 		}

@@ -3,6 +3,7 @@ package mongodb
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -30,10 +31,15 @@ func (d *deployment) watch(ctx context.Context, from bookmark, wantsChanged bool
 	} else {
 		o.SetStartAtOperationTime(from.Time.timestamp())
 	}
+	scope, whole := d.streamed(), d.joins.namespaces
 	var stages []bson.M
-	streamed := d.streamed()
-	if filter := streamed.filter(); filter != nil {
+	namespaces := scope.namespaces()
+	alone := len(namespaces) == 1 && d.keysOf(namespaces[0]) != "" // a view has no stream of its own
+	if filter := scope.filter(); filter != nil && !alone {
 		stages = append(stages, bson.M{"$match": filter})
+	}
+	if filters := slices.Concat(d.share.eventFilters(whole), d.eventFilters(slices.Concat(whole, d.bases()))); filters != nil {
+		stages = append(stages, bson.M{"$match": allOf(filters)})
 	}
 	stages = append(stages, d.joins.stages()...)
 	if wantsChanged {
@@ -52,11 +58,11 @@ func (d *deployment) watch(ctx context.Context, from bookmark, wantsChanged bool
 		o.SetFullDocumentBeforeChange(options.WhenAvailable)
 		stages = append(stages, bson.M{"$changeStreamSplitLargeEvent": bson.M{}})
 	}
-	if namespaces := streamed.namespaces(); len(namespaces) == 1 {
+	if alone {
 		database, collection, _ := strings.Cut(namespaces[0], ".")
 		return d.client.Database(database).Collection(collection).Watch(ctx, stages, o)
 	}
-	if databases := streamed.databases(); len(databases) == 1 {
+	if databases := scope.databases(); len(databases) == 1 {
 		return d.client.Database(databases[0]).Watch(ctx, stages, o)
 	}
 	return d.client.Watch(ctx, stages, o)

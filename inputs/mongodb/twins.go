@@ -2,16 +2,14 @@ package mongodb
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -22,20 +20,25 @@ import (
 )
 
 // twins finds keys of different types that are spelled the same, such as 7 and "7", and marks the later one as
-// shadowed. A collection whose keys are all of one kind costs two queries, once.
+// shadowed. A collection whose keys are all of one kind and layout costs two queries, once.
 type twins struct {
 	*deployment
 	mu sync.Mutex
 	// kinds holds the one kind of key in each collection, or mixed.
 	kinds map[string]rawbson.Type
-	// shadowed is kept among the positions, under these keys.
+	// These are kept among the positions: shadowed under its keys.
 	shadowed map[string]bool
+	layouts  map[string][]layout
 }
 
 const mixed rawbson.Type = 0
 
 func newTwins(d *deployment, stored positions) *twins {
-	t := &twins{deployment: d, kinds: map[string]rawbson.Type{}, shadowed: map[string]bool{}}
+	t := &twins{deployment: d, kinds: map[string]rawbson.Type{}, shadowed: map[string]bool{}, layouts: map[string][]layout{}}
+	for _, key := range stored.keysWith(layoutPrefix) {
+		namespace, _, _ := strings.Cut(strings.TrimPrefix(key, layoutPrefix), "$")
+		t.note(namespace, stored[key], positions{})
+	}
 	for _, key := range stored.keysWith(twinPrefix) {
 		namespace, _, _ := strings.Cut(strings.TrimPrefix(key, twinPrefix), "$")
 		t.shadowed[key], t.kinds[namespace] = true, mixed
@@ -44,8 +47,10 @@ func newTwins(d *deployment, stored positions) *twins {
 }
 
 // kindOf returns one type for all that compare with each other.
-func kindOf(key record.Key) rawbson.Type {
-	switch t := key.Value().Type; t {
+func kindOf(key record.Key) rawbson.Type { return kindOfType(key.Value().Type) }
+
+func kindOfType(t rawbson.Type) rawbson.Type {
+	switch t {
 	case rawbson.Int32, rawbson.Int64, rawbson.Decimal:
 		return rawbson.Double
 	case rawbson.Symbol:
@@ -64,13 +69,13 @@ func twinKey(namespace string, key record.Key) string {
 func (t *twins) mayHaveAny(records []record.Record) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	namespace, kind := "", mixed
+	namespace, kind, layouts := "", mixed, []layout(nil)
 	for i := range records {
 		if r := &records[i]; r.Op != record.Drop {
 			if r.Namespace != namespace {
-				namespace, kind = r.Namespace, t.kinds[r.Namespace]
+				namespace, kind, layouts = r.Namespace, t.kinds[r.Namespace], t.layouts[r.Namespace]
 			}
-			if kindOf(r.Key) != kind {
+			if kindOf(r.Key) != kind || kind == rawbson.Document && !isAlone(r.Key, layouts) {
 				return true
 			}
 		}
@@ -86,7 +91,7 @@ func (t *twins) mark(ctx context.Context, records []record.Record, changes posit
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	found, err := t.find(ctx, records)
+	found, err := t.find(ctx, records, changes)
 	if err != nil {
 		return records, err
 	}
@@ -101,7 +106,7 @@ func (t *twins) mark(ctx context.Context, records []record.Record, changes posit
 	for i := 0; i < len(records) && len(found)+len(t.shadowed) > 0; i++ {
 		r := &records[i]
 		own := twinKey(r.Namespace, r.Key)
-		twin := found[spelling{r.Namespace, r.Key.String(), kindOf(r.Key) != rawbson.String}]
+		twin := t.rival(r.Key, found[spelling{r.Namespace, r.Key.String()}])
 		if twin.Key != nil && r.Op.HasBody() && !t.shadowed[own] && !t.shadowed[twinKey(r.Namespace, twin.Key)] {
 			if cameSecond(records[i:], twin.Key) {
 				set(own, true)
@@ -121,7 +126,7 @@ func (t *twins) mark(ctx context.Context, records []record.Record, changes posit
 			set(own, r.Op != record.Delete)
 		case r.Op == record.Delete && twin.Key != nil:
 			set(twinKey(r.Namespace, twin.Key), false)
-			twin.Version, twin.Time = r.Version, r.Time
+			twin.Version, twin.Time, twin.Meta = r.Version, r.Time, r.Meta
 			i++
 			records = slices.Insert(records, i, twin)
 		}
@@ -129,24 +134,32 @@ func (t *twins) mark(ctx context.Context, records []record.Record, changes posit
 	return records, nil
 }
 
-// cameSecond judges the first of some records. A copy cannot tell which key is older, and lets the text yield.
+// rival returns the one that holds a spelling, or else any, among some documents other than that of a key.
+func (t *twins) rival(key record.Key, alike []record.Record) (twin record.Record) {
+	for _, other := range alike {
+		if !sameKey(other.Key, key) && (twin.Key == nil || !t.shadowed[twinKey(other.Namespace, other.Key)]) {
+			twin = other
+		}
+	}
+	return twin
+}
+
+// cameSecond judges the first of some records. A copy cannot tell which key is older, and lets the text yield. So
+// does a document, whose twin may have passed before its layout was known.
 func cameSecond(records []record.Record, twin record.Key) bool {
 	r := &records[0]
 	if r.Op == record.Copy {
-		return kindOf(r.Key) == rawbson.String
+		return kindOf(r.Key) == rawbson.String || kindOf(r.Key) == rawbson.Document
 	}
 	return r.Op == record.Insert && !slices.ContainsFunc(records, func(later record.Record) bool {
 		return later.Op == record.Insert && later.Namespace == r.Namespace && bytes.Equal(later.Key, twin)
 	})
 }
 
-type spelling struct {
-	namespace, text string
-	isString        bool
-}
+type spelling struct{ namespace, text string }
 
 // find returns the documents whose keys are spelled like those of the records.
-func (t *twins) find(ctx context.Context, records []record.Record) (map[spelling]record.Record, error) {
+func (t *twins) find(ctx context.Context, records []record.Record, changes positions) (map[spelling][]record.Record, error) {
 	wanted := map[string][]record.Key{}
 	for i := range records {
 		r := &records[i]
@@ -156,7 +169,7 @@ func (t *twins) find(ctx context.Context, records []record.Record) (map[spelling
 		kind, known := t.kinds[r.Namespace]
 		if !known {
 			var err error
-			if kind, err = t.kindIn(ctx, r.Namespace, r.Key); err != nil {
+			if kind, err = t.kindIn(ctx, r.Namespace, r.Key, changes); err != nil {
 				return nil, err
 			}
 		}
@@ -164,19 +177,23 @@ func (t *twins) find(ctx context.Context, records []record.Record) (map[spelling
 			kind = mixed
 		}
 		t.kinds[r.Namespace] = kind
+		t.note(r.Namespace, r.Key, changes)
 	}
 	for i := range records {
-		if r := &records[i]; r.Op != record.Drop && t.kinds[r.Namespace] == mixed {
-			wanted[r.Namespace] = append(wanted[r.Namespace], spelledLike(r.Key)...)
+		if r := &records[i]; r.Op != record.Drop {
+			keys := spelledAlike(r.Key, t.layouts[r.Namespace])
+			if t.kinds[r.Namespace] == mixed {
+				keys = append(keys, spelledLike(r.Key)...)
+			}
+			wanted[r.Namespace] = append(wanted[r.Namespace], keys...)
 		}
 	}
-	found := map[spelling]record.Record{}
+	found := map[spelling][]record.Record{}
 	for namespace, keys := range wanted {
-		err := findByKeys(ctx, t.collection(namespace), keys, func(id rawbson.Value, document []byte) error {
-			key := record.AppendKey(nil, id)
-			found[spelling{namespace, key.String(), kindOf(key) == rawbson.String}] = record.Record{
-				Op: record.Update, Format: record.BSON, Namespace: namespace, Key: key, Body: bytes.Clone(document),
-			}
+		err := t.fetch(ctx, namespace, keys, func(doc document) error {
+			twin := doc.into(record.Record{Op: record.Update, Format: record.BSON, Namespace: namespace}, new(arena))
+			text := spelling{namespace, twin.Key.String()}
+			found[text] = append(found[text], twin)
 			return nil
 		})
 		if err != nil {
@@ -187,60 +204,31 @@ func (t *twins) find(ctx context.Context, records []record.Record) (map[spelling
 }
 
 // kindIn compares a key with the two ends of the _id index, in which each kind is one run.
-func (t *twins) kindIn(ctx context.Context, namespace string, key record.Key) (rawbson.Type, error) {
+func (t *twins) kindIn(ctx context.Context, namespace string, key record.Key, changes positions) (rawbson.Type, error) {
+	kind, keys := kindOf(key), t.collection(cmp.Or(t.keysOf(namespace), namespace))
 	for _, direction := range []int{1, -1} {
-		end, err := t.collection(namespace).FindOne(ctx, bson.D{}, options.FindOne().SetSort(byID(direction)).SetProjection(byID(1))).Raw()
+		end, err := keys.FindOne(ctx, bson.D{}, options.FindOne().SetSort(byID(direction)).SetProjection(byID(1))).Raw()
 		if errors.Is(err, mongo.ErrNoDocuments) {
 			break
-		}
-		if id, _ := rawbson.Lookup(end, "_id"); err != nil || kindOf(record.AppendKey(nil, id)) != kindOf(key) {
+		} else if err != nil {
 			return mixed, err
 		}
-	}
-	return kindOf(key), nil
-}
-
-// spelledLike returns the keys of other kinds that may have the same text.
-func spelledLike(key record.Key) []record.Key {
-	text := key.String()
-	if kindOf(key) != rawbson.String {
-		return []record.Key{record.StringKey(text)}
-	}
-	var keys []record.Key
-	add := func(t bson.Type, data []byte, err error) {
-		if other := record.AppendKey(nil, rawbson.Value{Type: rawbson.Type(t), Data: data}); err == nil && other.String() == text {
-			keys = append(keys, other)
+		outermost := record.AppendKey(nil, documentOf(end).id)
+		if t.note(namespace, outermost, changes); kindOf(outermost) != kind {
+			kind = mixed
 		}
 	}
-	if n, err := bson.ParseDecimal128(text); err == nil {
-		add(bson.MarshalValue(n))
-	}
-	if n, err := strconv.ParseFloat(text, 64); err == nil {
-		add(bson.MarshalValue(n))
-	}
-	if id, err := bson.ObjectIDFromHex(text); err == nil {
-		add(bson.MarshalValue(id))
-	}
-	if b, err := strconv.ParseBool(text); err == nil {
-		add(bson.MarshalValue(b))
-	}
-	if date, err := time.Parse(record.DateKeyLayout, text); err == nil {
-		add(bson.MarshalValue(date))
-	}
-	if uuid, err := hex.DecodeString(strings.ReplaceAll(text, "-", "")); err == nil && len(uuid) == 16 {
-		add(bson.MarshalValue(bson.Binary{Subtype: bson.TypeBinaryUUID, Data: uuid}))
-		add(bson.MarshalValue(bson.Binary{Subtype: bson.TypeBinaryUUIDOld, Data: uuid}))
-	}
-	if data, err := base64.StdEncoding.DecodeString(text); err == nil {
-		add(bson.MarshalValue(bson.Binary{Data: data}))
-	}
-	return keys
+	return kind, nil
 }
 
 // forget clears what is known of a collection that is gone.
 func (t *twins) forget(namespace string, changes positions) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	for _, l := range t.layouts[namespace] {
+		changes[layoutKey(namespace, l.hash)] = nil
+	}
+	delete(t.layouts, namespace)
 	delete(t.kinds, namespace)
 	maps.DeleteFunc(t.shadowed, func(key string, _ bool) bool {
 		ours := strings.HasPrefix(key, twinPrefix+namespace+"$")
