@@ -116,7 +116,7 @@ func (t *Template) Append(dst []byte, it *item.Item) ([]byte, error) {
 
 func (p *placeholder) append(dst []byte, it *item.Item) ([]byte, bool) {
 	if part := p.field.Part(); part&(item.ReadsKey|item.ReadsTypedKey) != 0 && p.layout == "" && p.field.Path() == "" {
-		return it.AppendKey(dst, part), true
+		return p.field.AppendKey(dst, it), true
 	}
 	v := p.field.Get(it)
 	t, isTime := time.Time{}, false

@@ -40,6 +40,9 @@ func partNames() []string {
 	}
 }
 
+// sortedKey is another spelling of the part that $key names.
+const sortedKey = "$sorted_key"
+
 // Field names a value in the body or the metadata of an item.
 type Field struct {
 	name string
@@ -54,10 +57,12 @@ func ParseField(name string) (Field, error) {
 	switch i := slices.Index(names, first); {
 	case name == "" || name[0] == '.' || name[len(name)-1] == '.':
 		return Field{}, fmt.Errorf("%q is not the name of a field; write it like customer.name", name)
+	case name == sortedKey:
+		return Field{name: name, part: ReadsKey}, nil
 	case i >= 0:
 		return Field{name, 1 << i, document.Path(rest)}, nil
 	case name[0] == '$':
-		return Field{}, fmt.Errorf("unknown name %q; %s", first, settings.Suggest(first, names[:len(names)-1]))
+		return Field{}, fmt.Errorf("unknown name %q; %s", first, settings.Suggest(first, append(names[:len(names)-1], sortedKey)))
 	}
 	return BodyField(name), nil
 }
@@ -104,14 +109,15 @@ func (f Field) Get(it *Item) document.Value {
 	if f.part == ReadsBody {
 		return f.path.Get(it.Body())
 	}
+	if f.part&(ReadsKey|ReadsTypedKey) != 0 {
+		return f.path.Get(document.Text(it.Arena().Keep(f.AppendKey(it.Arena().Scratch(), it))))
+	}
 	return f.path.Get(it.metadata(f.part))
 }
 
 func (it *Item) metadata(part Reads) document.Value {
 	rec, arena := it.record, it.Arena()
 	switch part {
-	case ReadsKey, ReadsTypedKey:
-		return document.Text(arena.Keep(it.AppendKey(arena.Scratch(), part)))
 	case ReadsNamespace:
 		return document.Text(rec.Namespace)
 	case ReadsDatabase:
@@ -138,10 +144,13 @@ func (it *Item) metadata(part Reads) document.Value {
 	return document.Value{}
 }
 
-// AppendKey appends $key or $typed_key, whichever part is.
-func (it *Item) AppendKey(dst []byte, part Reads) []byte {
-	if part == ReadsTypedKey {
+// AppendKey appends an item's key as a field that names it spells it.
+func (f Field) AppendKey(dst []byte, it *Item) []byte {
+	switch {
+	case f.part == ReadsTypedKey:
 		return it.appendTypedKey(dst)
+	case f.name == sortedKey:
+		return it.currentKey().Sorted().AppendText(dst)
 	}
 	return it.currentKey().AppendText(dst)
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -64,6 +65,31 @@ func (k Key) AppendText(dst []byte) []byte {
 		}
 	}
 	return appendPlain(dst, k.Value())
+}
+
+// Sorted returns the key with the fields of its documents in the order of their names, as {$sorted_key} spells it.
+func (k Key) Sorted() Key {
+	v := k.Value()
+	if v.Type != rawbson.Document && v.Type != rawbson.Array {
+		return k
+	}
+	type member struct {
+		name  []byte
+		value Key
+	}
+	var members []member
+	for name, value, rest, ok := rawbson.Next(rawbson.Elements(v.Data)); ok; name, value, rest, ok = rawbson.Next(rest) {
+		members = append(members, member{name, AppendKey(nil, value).Sorted()})
+	}
+	if v.Type == rawbson.Document {
+		slices.SortStableFunc(members, func(a, b member) int { return bytes.Compare(a.name, b.name) })
+	}
+	sorted := Key{byte(v.Type), 0, 0, 0, 0}
+	for _, m := range members {
+		sorted = append(append(append(append(sorted, m.value[0]), m.name...), 0), m.value[1:]...)
+	}
+	binary.LittleEndian.PutUint32(sorted[1:], uint32(len(sorted)))
+	return append(sorted, 0)
 }
 
 // DateKeyLayout is the spelling of a date in a key's text.

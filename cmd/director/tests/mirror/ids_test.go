@@ -28,6 +28,19 @@ func TestTheSecondOfTwoKeysSpelledAlikeIsADeadLetter(t *testing.T) {
 	}
 }
 
+func TestKeysThatAreDocumentsAndSpelledAlikeAreCaught(t *testing.T) {
+	l := newLab(t, setup{})
+	l.insert(`{"_id": {"a": 0, "b": 0}}`, `{"_id": {"a": 5, "b": 1}}`, `{"_id": {"a": 5, "b": "1"}}`, `{"_id": {"a": 9, "b": 9}}`)
+	l.Once(3)
+	equal(t, "dead letters of the copy", len(l.Letters()), 1)
+	l.insert(`{"_id": {"a": "9", "b": 9}, "second": true}`, `{"_id": {"a": "0 b:0"}, "second": true}`)
+	l.Once(3)
+	equal(t, "dead letters", len(l.Letters()), 3)
+	e2e.Check(t, l.holds(`items/map[a:0 b:0] {}`, `items/map[a:5 b:1] {}`, `items/map[a:9 b:9] {}`))
+	l.remove(`{"_id": {"a": 9, "b": 9}}`)
+	l.sync(`items/map[a:0 b:0] {}`, `items/map[a:5 b:1] {}`, `items/map[a:9 b:9] {"second":true}`)
+}
+
 func TestDeletingAShadowedKeyLeavesTheOther(t *testing.T) {
 	l := newLab(t, setup{})
 	l.insert(`{"_id": 7, "is": "number"}`, `{"_id": "7", "is": "text"}`)

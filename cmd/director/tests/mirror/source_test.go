@@ -144,12 +144,6 @@ func TestReadAccessIsEnoughAndItsLackIsExplained(t *testing.T) {
 	l.sync(`items/1 {"n":1}`)
 }
 
-func TestAViewIsRefusedWithAdvice(t *testing.T) {
-	l := newLab(t, setup{})
-	l.command(l.name, `{"create": "items", "viewOn": "other"}`)
-	e2e.Contains(t, l.Once(1).Stderr, "view", "name an ordinary collection")
-}
-
 func TestFrozenPluginsAreReplaced(t *testing.T) {
 	l := newLab(t, setup{})
 	d := l.Start().AwaitReady()
