@@ -64,8 +64,8 @@ func (p *pager) sendStretch(ctx context.Context, t *task, finished bool) (err er
 	if p.records, err = p.twins.mark(ctx, p.records, changes); err == nil {
 		err = p.send(t, sdk.Batch{Records: p.records, Positions: changes}, last, read, finished)
 	}
-	if p.empty(); err != nil {
-		return err
+	if p.empty(); err == nil && !finished {
+		err = p.limiter.WaitN(ctx, read)
 	}
-	return p.limiter.WaitN(ctx, read)
+	return err
 }

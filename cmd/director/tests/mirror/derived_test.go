@@ -123,7 +123,7 @@ func TestATimeSeriesIsRefusedWithAdvice(t *testing.T) {
 }
 
 func TestFilesAreDeliveredWithTheirContent(t *testing.T) {
-	l := newLab(t, setup{input: `namespaces: "${DB}", gridfs: {namespaces: "${DB}.fs.files", max_size: 1kB}`, processors: `keep: {fields: [filename, file]}`})
+	l := newLab(t, setup{input: `namespaces: "${DB}", gridfs: {namespaces: "${DB}.fs.files", max_size: 1kB}`, processors: `keep: {field: [filename, file]}`})
 	bucket := l.db.GridFSBucket(options.GridFSBucket().SetChunkSizeBytes(7))
 	upload := func(id int, content string) string {
 		e2e.Check(t, bucket.UploadFromStreamWithID(t.Context(), id, "f", bytes.NewBufferString(content)))
