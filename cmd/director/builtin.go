@@ -9,6 +9,7 @@ import (
 	fileinput "github.com/datastream-director/datastream/inputs/file"
 	mongoinput "github.com/datastream-director/datastream/inputs/mongodb"
 	ossinput "github.com/datastream-director/datastream/inputs/oss"
+	"github.com/datastream-director/datastream/inputs/stats"
 	"github.com/datastream-director/datastream/plugins/sdk"
 	"github.com/datastream-director/datastream/targets/elasticsearch"
 	filetarget "github.com/datastream-director/datastream/targets/file"
@@ -17,7 +18,7 @@ import (
 
 func builtInPlugins() []sdk.Plugin {
 	return []sdk.Plugin{
-		mongoinput.Plugin(), couchbase.Plugin(), ossinput.Plugin(), fileinput.Plugin(),
+		mongoinput.Plugin(), couchbase.Plugin(), ossinput.Plugin(), fileinput.Plugin(), stats.Plugin(),
 		elasticsearch.Plugin(), mongotarget.Plugin(), filetarget.Plugin(),
 	}
 }
@@ -30,7 +31,7 @@ func builtInCatalog() host.Catalog {
 	}
 	var catalog host.Catalog
 	for _, p := range builtInPlugins() {
-		exe := host.Executable{Path: self, Title: "director", Args: []string{"plugin", "serve", p.Kind, p.Type}}
+		exe := host.Executable{Path: self, Title: "director", Args: []string{"plugin", "serve", p.Kind, p.Type}, Inherits: "AWS_"}
 		catalog = append(catalog, host.Entry{Kind: p.Kind, Type: p.Type, Executable: exe, BuiltIn: true})
 	}
 	return catalog

@@ -12,6 +12,7 @@ import (
 
 	"github.com/datastream-director/datastream/director/admin"
 	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/logging"
 	"github.com/datastream-director/datastream/plugins/settings"
 )
 
@@ -30,11 +31,12 @@ func withPath(cmd *cobra.Command, others int, run func(cmd *cobra.Command, args 
 type choice struct {
 	value   string
 	allowed []string
+	given   bool
 }
 
 // choiceFlag adds a flag whose default is the first of its values.
 func choiceFlag(cmd *cobra.Command, name, usage string, allowed ...string) *choice {
-	c := &choice{allowed[0], allowed}
+	c := &choice{value: allowed[0], allowed: allowed}
 	cmd.Flags().Var(c, name, usage)
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(allowed, cobra.ShellCompDirectiveNoFileComp)) // the flag was just added
 	return c
@@ -45,10 +47,18 @@ func (c *choice) String() string { return c.value }
 func (c *choice) Type() string { return strings.Join(c.allowed, "|") }
 
 func (c *choice) Set(value string) error {
-	if c.value = strings.ToLower(value); !slices.Contains(c.allowed, c.value) {
+	if c.value, c.given = strings.ToLower(value), true; !slices.Contains(c.allowed, c.value) {
 		return errors.New(settings.Suggest(value, c.allowed))
 	}
 	return nil
+}
+
+// or returns the flag's value if it was given, and otherwise a setting's.
+func (c *choice) or(setting string) string {
+	if c.given {
+		return c.value
+	}
+	return setting
 }
 
 // format is the --format flag of a command that reports.
@@ -61,7 +71,7 @@ func formatFlag(cmd *cobra.Command) format {
 func (f format) isJSON() bool { return f.value == "json" }
 
 func printJSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(inertJSON{w})
+	encoder := json.NewEncoder(logging.InertJSON(w))
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(value)

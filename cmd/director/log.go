@@ -1,27 +1,35 @@
 package main
 
 import (
-	"io"
-	"log/slog"
+	"context"
+	"sync"
 
 	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/logging"
 )
 
-// newLogger returns a logger that masks secrets in all that it is given.
-func newLogger(w io.Writer, format, level string, secrets *config.Redactor) *slog.Logger {
-	var least slog.Level
-	_ = least.UnmarshalText([]byte(level)) // the flag allows only slog's levels
-	options := &slog.HandlerOptions{Level: least, ReplaceAttr: func(_ []string, a slog.Attr) slog.Attr {
-		if kind := a.Value.Kind(); kind == slog.KindString || kind == slog.KindAny && a.Key != slog.LevelKey {
-			text := a.Value.String()
-			if masked := secrets.Redact(text); masked != text {
-				a.Value = slog.StringValue(masked)
-			}
-		}
-		return a
-	}}
-	if format == "json" {
-		return slog.New(slog.NewJSONHandler(inertJSON{w}, options))
+// openLog lays the flags over the settings.
+func (r *runner) openLog(s config.LogSettings) (closeLog func(), err error) {
+	s.Level, s.Format = r.logLevel.or(s.Level), r.logFormat.or(s.Format)
+	r.display = newDisplay(s.Format == "text" || s.File != "")
+	output, err := logging.Open(s, r.display, r.reloader.Secrets)
+	if err != nil {
+		r.display.close()
+		return nil, err
 	}
-	return slog.New(slog.NewTextHandler(w, options))
+	r.log, r.debugLog, r.statsInterval = output.Logger(s.Level), output.Logger("debug"), s.StatsInterval.Duration
+	r.reloader.Reloading = systemd{r.log}.reloading
+	return func() {
+		output.Close()
+		r.display.close()
+	}, nil
+}
+
+// announce tells the log and the service manager how director is doing, until ctx ends.
+func (r *runner) announce(ctx context.Context, status func() flow.Status) {
+	var stats sync.WaitGroup
+	defer stats.Wait()
+	stats.Go(func() { logging.Stats(ctx, r.debugLog, r.statsInterval, status) }) // which were asked for, whatever the level
+	systemd{r.log}.attend(ctx, status)
 }

@@ -28,9 +28,10 @@ type runner struct {
 	listen              string
 	logLevel, logFormat *choice
 
-	reloader *admin.Reloader
-	log      *slog.Logger
-	display  *display
+	reloader      *admin.Reloader
+	log, debugLog *slog.Logger
+	statsInterval time.Duration
+	display       *display
 }
 
 func runCommand() *cobra.Command {
@@ -38,8 +39,8 @@ func runCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&r.once, "once", false, "deliver all that the sources hold now, and exit")
 	cmd.Flags().StringVar(&r.listen, "listen", "", "the address of the probes, the metrics and the console, or off, in place of director.listen")
 	r.state = stateFlag(cmd)
-	r.logLevel = choiceFlag(cmd, "log-level", "the least level to log", "info", "debug", "warn", "error")
-	r.logFormat = choiceFlag(cmd, "log-format", "the form of log lines", "text", "json")
+	r.logLevel = choiceFlag(cmd, "log-level", "the least level to log, in place of director.log.level", "info", "debug", "warn", "error")
+	r.logFormat = choiceFlag(cmd, "log-format", "the form of log lines, in place of director.log.format", "text", "json")
 	withPath(cmd, 0, func(cmd *cobra.Command, _ []string, path string) error { return r.run(cmd.Context(), path) })
 	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error { return config.CheckListen(cmp.Or(r.listen, "off")) })
 	return cmd
@@ -58,9 +59,11 @@ func (r *runner) run(ctx context.Context, path string) error {
 	if r.once && problems.Err() != nil || !r.reloader.Accept(cfg, problems, true) {
 		return problems
 	}
-	r.display = newDisplay(r.logFormat.value == "text")
-	defer r.display.close()
-	r.log = newLogger(r.display, r.logFormat.value, r.logLevel.value, r.reloader.Secrets)
+	closeLog, err := r.openLog(cfg.Log)
+	if err != nil {
+		return err
+	}
+	defer closeLog()
 	admin.LogProblems(r.log, problems)
 
 	dir := cmp.Or(*r.state, string(cfg.State))
@@ -71,7 +74,7 @@ func (r *runner) run(ctx context.Context, path string) error {
 	defer store.Close()
 	engine, err := flow.Open(ctx, flow.Options{
 		Store: store, Once: r.once, Secrets: r.reloader.Secrets,
-		Log: r.log, DebugLog: newLogger(r.display, r.logFormat.value, "debug", r.reloader.Secrets),
+		Log: r.log, DebugLog: r.debugLog,
 	})
 	if err != nil {
 		return err
@@ -121,6 +124,7 @@ func (r *runner) attend(ctx context.Context, engine *flow.Engine, hangups <-chan
 	defer helpers.Wait()
 	defer cancel()
 	helpers.Go(func() { r.display.follow(ctx, engine, r.log) })
+	helpers.Go(func() { r.announce(ctx, engine.Status) })
 	if !r.once {
 		helpers.Go(func() { r.reloader.Watch(ctx) })
 		helpers.Go(func() {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/datastream-director/datastream/director/admin"
 	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/logging"
 )
 
 func tapCommand() *cobra.Command {
@@ -76,7 +77,7 @@ func tapCommand() *cobra.Command {
 
 // printLine prints JSON on one line.
 func printLine[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(inertJSON{w})
+	encoder := json.NewEncoder(logging.InertJSON(w))
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
 }

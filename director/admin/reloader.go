@@ -24,6 +24,8 @@ type Reloader struct {
 	// Log and Engine must be set before Reload or Watch is called.
 	Log    *slog.Logger
 	Engine *flow.Engine
+	// Reloading, if set, is told when a reload begins, and returns what to call when it is over.
+	Reloading func() (done func())
 
 	mu       sync.Mutex
 	first    *config.Config
@@ -89,6 +91,9 @@ func (r *Reloader) Troubles() (lines []string) {
 func (r *Reloader) Reload(ctx context.Context) (outcome Outcome) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.Reloading != nil {
+		defer r.Reloading()()
+	}
 	cfg, problems := r.Load(ctx)
 	outcome.Problems, r.retryAt = problems, time.Time{}
 	err := problems.Err()
@@ -108,8 +113,8 @@ func (r *Reloader) Reload(ctx context.Context) (outcome Outcome) {
 	r.accepted.Store(cfg)
 	r.unstartable.Store(new(problems.Faults()))
 	LogProblems(r.Log, problems)
-	if cfg.State != r.first.State || cfg.Listen != r.first.Listen {
-		r.Log.Warn("state and listen take effect only when director is started again")
+	if cfg.State != r.first.State || cfg.Listen != r.first.Listen || cfg.Log != r.first.Log {
+		r.Log.Warn("state, listen and log take effect only when director is started again")
 	}
 	r.Log.Info("reloaded", "started", strings.Join(outcome.Started, ", "), "restarted", strings.Join(outcome.Restarted, ", "), "stopped", strings.Join(outcome.Stopped, ", "))
 	outcome.Applied = true

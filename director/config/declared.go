@@ -29,6 +29,7 @@ type Settings struct {
 	SecretsDir      settings.Path   `json:"secrets_dir" default:"secrets" doc:"The folder whose files $secret{name} reads."`
 	BatchSize       int             `json:"batch_size" min:"1" doc:"The batch size of targets that name none. Unset, each type of target has its own."`
 	DeadLetterLimit settings.Size   `json:"dead_letter_limit" default:"1GB" min:"1" doc:"When dead letters take this much, an input that would add one waits."`
+	Log             LogSettings     `json:"log" doc:"Where the log goes, and what it holds."`
 }
 
 type component struct {

@@ -180,6 +180,9 @@ func (l *loader) readSettings(path string) {
 			l.fault(e, "listen", "%v", err)
 		}
 	}
+	if e := first["log"]; e != nil {
+		l.checkLog(e)
+	}
 	if e := first["state"]; e != nil && strings.Contains(e.places["state"].Value, "://") {
 		l.fault(e, "state", "state is a URI, but the state can only be kept in a folder; name one")
 	}

@@ -38,7 +38,8 @@ type shared struct {
 	secrets       *config.Redactor
 	once          bool
 	// idle, if set, reports the inputs that are started only to serve commands.
-	idle func(*config.Input) bool
+	idle         func(*config.Input) bool
+	engineStatus func() Status
 
 	letters *letterbox
 	claims  *claims
@@ -103,6 +104,7 @@ func (t *topology) without(paused map[string]*source) *topology {
 func Open(ctx context.Context, o Options) (e *Engine, err error) {
 	s := &shared{store: o.Store, log: o.Log, debugLog: o.DebugLog, secrets: o.Secrets, once: o.Once, claims: &claims{store: o.Store, log: o.Log}}
 	s.started, e = time.Now(), &Engine{shared: s}
+	s.engineStatus = e.Status
 	e.running.Store(new(topology))
 	if s.letters, err = openLetterbox(ctx, s); err == nil {
 		e.queues, err = openQueues(ctx, o.Store)

@@ -57,6 +57,7 @@ func (s *source) run(running, alive context.Context) {
 		monitor.Wait()
 		return
 	}
+	monitor.Go(func() { s.showStatus(watching) })
 	read := func() error {
 		stopResending()
 		defer func() { stopResending = s.resendBetweenReads(running, alive) }()

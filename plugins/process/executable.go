@@ -14,6 +14,8 @@ type Executable struct {
 	// Title, if set, stands for Path in lists of processes.
 	Title string
 	Args  []string
+	// Inherits, if set, starts the names of further environment variables that the plugin gets.
+	Inherits string
 	// SHA256 is the checksum, in hex, that the file must have at each start. It may be empty.
 	SHA256 string
 	// Stdout, if set, is what the plugin gets in place of this process's standard output.

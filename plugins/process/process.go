@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -69,7 +70,7 @@ func Start(ctx context.Context, exe Executable, log *slog.Logger) (*Process, err
 	p.cmd = exec.CommandContext(p.life, exe.Path, exe.Args...)
 	p.cmd.Cancel = func() error { return killWithGroup(p.cmd.Process) }
 	p.cmd.Args[0] = cmp.Or(exe.Title, exe.Path)
-	p.cmd.Env = append(inheritedEnvironment(), plugin.EnvUnixSocketDir+"="+sockets, pb.LogLevelVariable+"="+lowestLevel(ctx, log).String())
+	p.cmd.Env = append(inheritedEnvironment(exe.Inherits), plugin.EnvUnixSocketDir+"="+sockets, pb.LogLevelVariable+"="+lowestLevel(ctx, log).String())
 	release, err := bequeath(p.cmd, theirs, cmp.Or(exe.Stdout, os.Stdout))
 	if err != nil {
 		p.end(ErrDone)
@@ -170,8 +171,8 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 func (p *Process) CutLifeline() { p.lifeline.Close() }
 
 // inheritedEnvironment leaves out all else, since director's environment may hold other components' secrets.
-func inheritedEnvironment() []string {
-	var env []string
+func inheritedEnvironment(prefix string) []string {
+	env := slices.DeleteFunc(os.Environ(), func(variable string) bool { return prefix == "" || !strings.HasPrefix(variable, prefix) })
 	for name := range strings.FieldsSeq(systemVariables + ` PATH TZ LANG LC_ALL SSL_CERT_FILE SSL_CERT_DIR
 		HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy GOMAXPROCS GOGC GOMEMLIMIT GODEBUG GORACE GOCOVERDIR`) {
 		if value, ok := os.LookupEnv(name); ok {

@@ -127,6 +127,59 @@ func (Name_OnMissing) EnumDescriptor() ([]byte, []int) {
 	return file_plugin_proto_rawDescGZIP(), []int{9, 0}
 }
 
+type RebuildRequest_Step int32
+
+const (
+	// Choose a suffix that no container has, or say why these containers cannot be rebuilt.
+	RebuildRequest_STEP_BEGIN RebuildRequest_Step = 0
+	// Have every successor serve under its container's name, in one step, and keep what served before. A container
+	// with no successor gets an empty one. No writes come meanwhile.
+	RebuildRequest_STEP_SWAP RebuildRequest_Step = 1
+	// Remove the successors, unless they serve.
+	RebuildRequest_STEP_CANCEL RebuildRequest_Step = 2
+)
+
+// Enum value maps for RebuildRequest_Step.
+var (
+	RebuildRequest_Step_name = map[int32]string{
+		0: "STEP_BEGIN",
+		1: "STEP_SWAP",
+		2: "STEP_CANCEL",
+	}
+	RebuildRequest_Step_value = map[string]int32{
+		"STEP_BEGIN":  0,
+		"STEP_SWAP":   1,
+		"STEP_CANCEL": 2,
+	}
+)
+
+func (x RebuildRequest_Step) Enum() *RebuildRequest_Step {
+	p := new(RebuildRequest_Step)
+	*p = x
+	return p
+}
+
+func (x RebuildRequest_Step) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (RebuildRequest_Step) Descriptor() protoreflect.EnumDescriptor {
+	return file_plugin_proto_enumTypes[2].Descriptor()
+}
+
+func (RebuildRequest_Step) Type() protoreflect.EnumType {
+	return &file_plugin_proto_enumTypes[2]
+}
+
+func (x RebuildRequest_Step) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use RebuildRequest_Step.Descriptor instead.
+func (RebuildRequest_Step) EnumDescriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{43, 0}
+}
+
 type DescribeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -423,15 +476,17 @@ type InputTraits struct {
 	Databases []string `protobuf:"bytes,4,rep,name=databases,proto3" json:"databases,omitempty"`
 	// The servers that it reads, as scheme://host:port, and regular expressions for the namespaces that it reads and
 	// leaves out there. With these director refuses to feed a target back into the input.
-	Servers       []string    `protobuf:"bytes,5,rep,name=servers,proto3" json:"servers,omitempty"`
-	Watches       string      `protobuf:"bytes,6,opt,name=watches,proto3" json:"watches,omitempty"`
-	Excludes      string      `protobuf:"bytes,7,opt,name=excludes,proto3" json:"excludes,omitempty"`
-	LooksUp       bool        `protobuf:"varint,8,opt,name=looks_up,json=looksUp,proto3" json:"looks_up,omitempty"` // set by the SDK
-	Queries       bool        `protobuf:"varint,50,opt,name=queries,proto3" json:"queries,omitempty"`               // set by the SDK
-	Relations     []*Relation `protobuf:"bytes,51,rep,name=relations,proto3" json:"relations,omitempty"`
-	Shardable     bool        `protobuf:"varint,80,opt,name=shardable,proto3" json:"shardable,omitempty"` // set by the SDK
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Servers   []string    `protobuf:"bytes,5,rep,name=servers,proto3" json:"servers,omitempty"`
+	Watches   string      `protobuf:"bytes,6,opt,name=watches,proto3" json:"watches,omitempty"`
+	Excludes  string      `protobuf:"bytes,7,opt,name=excludes,proto3" json:"excludes,omitempty"`
+	LooksUp   bool        `protobuf:"varint,8,opt,name=looks_up,json=looksUp,proto3" json:"looks_up,omitempty"` // set by the SDK
+	Queries   bool        `protobuf:"varint,50,opt,name=queries,proto3" json:"queries,omitempty"`               // set by the SDK
+	Relations []*Relation `protobuf:"bytes,51,rep,name=relations,proto3" json:"relations,omitempty"`
+	// How often Observe is to be called. 0 is never.
+	ObserveSeconds uint32 `protobuf:"varint,40,opt,name=observe_seconds,json=observeSeconds,proto3" json:"observe_seconds,omitempty"`
+	Shardable      bool   `protobuf:"varint,80,opt,name=shardable,proto3" json:"shardable,omitempty"` // set by the SDK
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *InputTraits) Reset() {
@@ -534,6 +589,13 @@ func (x *InputTraits) GetRelations() []*Relation {
 	return nil
 }
 
+func (x *InputTraits) GetObserveSeconds() uint32 {
+	if x != nil {
+		return x.ObserveSeconds
+	}
+	return 0
+}
+
 func (x *InputTraits) GetShardable() bool {
 	if x != nil {
 		return x.Shardable
@@ -634,7 +696,8 @@ type TargetTraits struct {
 	IgnoreDrops   bool `protobuf:"varint,8,opt,name=ignore_drops,json=ignoreDrops,proto3" json:"ignore_drops,omitempty"`
 	// The target stores each record's version, refuses lower ones, and returns it from Scan.
 	Versioned bool `protobuf:"varint,9,opt,name=versioned,proto3" json:"versioned,omitempty"`
-	Scans     bool `protobuf:"varint,10,opt,name=scans,proto3" json:"scans,omitempty"` // set by the SDK
+	Scans     bool `protobuf:"varint,10,opt,name=scans,proto3" json:"scans,omitempty"`       // set by the SDK
+	Rebuilds  bool `protobuf:"varint,40,opt,name=rebuilds,proto3" json:"rebuilds,omitempty"` // set by the SDK
 	// Defaults for the settings of the same names.
 	BatchSize   uint32 `protobuf:"varint,11,opt,name=batch_size,json=batchSize,proto3" json:"batch_size,omitempty"`
 	MaxBytes    uint64 `protobuf:"varint,12,opt,name=max_bytes,json=maxBytes,proto3" json:"max_bytes,omitempty"`
@@ -748,6 +811,13 @@ func (x *TargetTraits) GetVersioned() bool {
 func (x *TargetTraits) GetScans() bool {
 	if x != nil {
 		return x.Scans
+	}
+	return false
+}
+
+func (x *TargetTraits) GetRebuilds() bool {
+	if x != nil {
+		return x.Rebuilds
 	}
 	return false
 }
@@ -2882,6 +2952,266 @@ func (x *Difference) GetFields() []string {
 	return nil
 }
 
+type ObserveRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Status        []byte                 `protobuf:"bytes,1,opt,name=status,proto3" json:"status,omitempty"` // a JSON object
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ObserveRequest) Reset() {
+	*x = ObserveRequest{}
+	mi := &file_plugin_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ObserveRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ObserveRequest) ProtoMessage() {}
+
+func (x *ObserveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ObserveRequest.ProtoReflect.Descriptor instead.
+func (*ObserveRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *ObserveRequest) GetStatus() []byte {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+type ObserveResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ObserveResponse) Reset() {
+	*x = ObserveResponse{}
+	mi := &file_plugin_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ObserveResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ObserveResponse) ProtoMessage() {}
+
+func (x *ObserveResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ObserveResponse.ProtoReflect.Descriptor instead.
+func (*ObserveResponse) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{42}
+}
+
+type RebuildRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Step          RebuildRequest_Step    `protobuf:"varint,1,opt,name=step,proto3,enum=director.plugin.v1.RebuildRequest_Step" json:"step,omitempty"`
+	Suffix        string                 `protobuf:"bytes,2,opt,name=suffix,proto3" json:"suffix,omitempty"`
+	Containers    []string               `protobuf:"bytes,3,rep,name=containers,proto3" json:"containers,omitempty"`
+	Force         bool                   `protobuf:"varint,4,opt,name=force,proto3" json:"force,omitempty"` // swap even if the successors hold fewer documents
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RebuildRequest) Reset() {
+	*x = RebuildRequest{}
+	mi := &file_plugin_proto_msgTypes[43]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RebuildRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RebuildRequest) ProtoMessage() {}
+
+func (x *RebuildRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[43]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RebuildRequest.ProtoReflect.Descriptor instead.
+func (*RebuildRequest) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{43}
+}
+
+func (x *RebuildRequest) GetStep() RebuildRequest_Step {
+	if x != nil {
+		return x.Step
+	}
+	return RebuildRequest_STEP_BEGIN
+}
+
+func (x *RebuildRequest) GetSuffix() string {
+	if x != nil {
+		return x.Suffix
+	}
+	return ""
+}
+
+func (x *RebuildRequest) GetContainers() []string {
+	if x != nil {
+		return x.Containers
+	}
+	return nil
+}
+
+func (x *RebuildRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+type RebuildResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Suffix        string                 `protobuf:"bytes,1,opt,name=suffix,proto3" json:"suffix,omitempty"`
+	Swapped       []*Swapped             `protobuf:"bytes,2,rep,name=swapped,proto3" json:"swapped,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RebuildResponse) Reset() {
+	*x = RebuildResponse{}
+	mi := &file_plugin_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RebuildResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RebuildResponse) ProtoMessage() {}
+
+func (x *RebuildResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RebuildResponse.ProtoReflect.Descriptor instead.
+func (*RebuildResponse) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *RebuildResponse) GetSuffix() string {
+	if x != nil {
+		return x.Suffix
+	}
+	return ""
+}
+
+func (x *RebuildResponse) GetSwapped() []*Swapped {
+	if x != nil {
+		return x.Swapped
+	}
+	return nil
+}
+
+type Swapped struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Container     string                 `protobuf:"bytes,1,opt,name=container,proto3" json:"container,omitempty"`
+	Successor     string                 `protobuf:"bytes,2,opt,name=successor,proto3" json:"successor,omitempty"`
+	Kept          string                 `protobuf:"bytes,3,opt,name=kept,proto3" json:"kept,omitempty"` // what holds the documents that were served before, if anything
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Swapped) Reset() {
+	*x = Swapped{}
+	mi := &file_plugin_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Swapped) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Swapped) ProtoMessage() {}
+
+func (x *Swapped) ProtoReflect() protoreflect.Message {
+	mi := &file_plugin_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Swapped.ProtoReflect.Descriptor instead.
+func (*Swapped) Descriptor() ([]byte, []int) {
+	return file_plugin_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *Swapped) GetContainer() string {
+	if x != nil {
+		return x.Container
+	}
+	return ""
+}
+
+func (x *Swapped) GetSuccessor() string {
+	if x != nil {
+		return x.Successor
+	}
+	return ""
+}
+
+func (x *Swapped) GetKept() string {
+	if x != nil {
+		return x.Kept
+	}
+	return ""
+}
+
 var File_plugin_proto protoreflect.FileDescriptor
 
 const file_plugin_proto_rawDesc = "" +
@@ -2904,7 +3234,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\aProblem\x12\x14\n" +
 	"\x05field\x18\x01 \x01(\tR\x05field\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x18\n" +
-	"\awarning\x18\x03 \x01(\bR\awarning\"\xde\x02\n" +
+	"\awarning\x18\x03 \x01(\bR\awarning\"\x87\x03\n" +
 	"\vInputTraits\x12\x18\n" +
 	"\achanges\x18\x01 \x01(\bR\achanges\x12\x18\n" +
 	"\afollows\x18\x02 \x01(\bR\afollows\x12\x1e\n" +
@@ -2917,7 +3247,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\bexcludes\x18\a \x01(\tR\bexcludes\x12\x19\n" +
 	"\blooks_up\x18\b \x01(\bR\alooksUp\x12\x18\n" +
 	"\aqueries\x182 \x01(\bR\aqueries\x12:\n" +
-	"\trelations\x183 \x03(\v2\x1c.director.plugin.v1.RelationR\trelations\x12\x1c\n" +
+	"\trelations\x183 \x03(\v2\x1c.director.plugin.v1.RelationR\trelations\x12'\n" +
+	"\x0fobserve_seconds\x18( \x01(\rR\x0eobserveSeconds\x12\x1c\n" +
 	"\tshardable\x18P \x01(\bR\tshardable\"\x9f\x01\n" +
 	"\bRelation\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12#\n" +
@@ -2925,7 +3256,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x12\x1f\n" +
 	"\vlocal_field\x18\x04 \x01(\tR\n" +
 	"localField\x12\x1b\n" +
-	"\tmax_depth\x18\x05 \x01(\rR\bmaxDepth\"\xfa\x05\n" +
+	"\tmax_depth\x18\x05 \x01(\rR\bmaxDepth\"\x96\x06\n" +
 	"\fTargetTraits\x12<\n" +
 	"\x05keeps\x18\x01 \x01(\x0e2&.director.plugin.v1.TargetTraits.KeepsR\x05keeps\x126\n" +
 	"\tcontainer\x18\x02 \x03(\v2\x18.director.plugin.v1.NameR\tcontainer\x12,\n" +
@@ -2938,7 +3269,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\fignore_drops\x18\b \x01(\bR\vignoreDrops\x12\x1c\n" +
 	"\tversioned\x18\t \x01(\bR\tversioned\x12\x14\n" +
 	"\x05scans\x18\n" +
-	" \x01(\bR\x05scans\x12\x1d\n" +
+	" \x01(\bR\x05scans\x12\x1a\n" +
+	"\brebuilds\x18( \x01(\bR\brebuilds\x12\x1d\n" +
 	"\n" +
 	"batch_size\x18\v \x01(\rR\tbatchSize\x12\x1b\n" +
 	"\tmax_bytes\x18\f \x01(\x04R\bmaxBytes\x12 \n" +
@@ -3131,22 +3463,46 @@ const file_plugin_proto_rawDesc = "" +
 	"Difference\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\rR\x05index\x12\x18\n" +
 	"\amissing\x18\x02 \x01(\bR\amissing\x12\x16\n" +
-	"\x06fields\x18\x03 \x03(\tR\x06fields2\x82\x02\n" +
+	"\x06fields\x18\x03 \x03(\tR\x06fields\"(\n" +
+	"\x0eObserveRequest\x12\x16\n" +
+	"\x06status\x18\x01 \x01(\fR\x06status\"\x11\n" +
+	"\x0fObserveResponse\"\xd3\x01\n" +
+	"\x0eRebuildRequest\x12;\n" +
+	"\x04step\x18\x01 \x01(\x0e2'.director.plugin.v1.RebuildRequest.StepR\x04step\x12\x16\n" +
+	"\x06suffix\x18\x02 \x01(\tR\x06suffix\x12\x1e\n" +
+	"\n" +
+	"containers\x18\x03 \x03(\tR\n" +
+	"containers\x12\x14\n" +
+	"\x05force\x18\x04 \x01(\bR\x05force\"6\n" +
+	"\x04Step\x12\x0e\n" +
+	"\n" +
+	"STEP_BEGIN\x10\x00\x12\r\n" +
+	"\tSTEP_SWAP\x10\x01\x12\x0f\n" +
+	"\vSTEP_CANCEL\x10\x02\"`\n" +
+	"\x0fRebuildResponse\x12\x16\n" +
+	"\x06suffix\x18\x01 \x01(\tR\x06suffix\x125\n" +
+	"\aswapped\x18\x02 \x03(\v2\x1b.director.plugin.v1.SwappedR\aswapped\"Y\n" +
+	"\aSwapped\x12\x1c\n" +
+	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x1c\n" +
+	"\tsuccessor\x18\x02 \x01(\tR\tsuccessor\x12\x12\n" +
+	"\x04kept\x18\x03 \x01(\tR\x04kept2\x82\x02\n" +
 	"\x06Plugin\x12P\n" +
 	"\bDescribe\x12#.director.plugin.v1.DescribeRequest\x1a\x1f.director.plugin.v1.Description\x12X\n" +
 	"\tConfigure\x12$.director.plugin.v1.ConfigureRequest\x1a%.director.plugin.v1.ConfigureResponse\x12L\n" +
-	"\x05Check\x12 .director.plugin.v1.CheckRequest\x1a!.director.plugin.v1.CheckResponse2\xec\x03\n" +
+	"\x05Check\x12 .director.plugin.v1.CheckRequest\x1a!.director.plugin.v1.CheckResponse2\xc0\x04\n" +
 	"\x05Input\x12M\n" +
 	"\x04Read\x12\x1f.director.plugin.v1.ReadRequest\x1a .director.plugin.v1.ReadResponse(\x010\x01\x12Q\n" +
 	"\x06Lookup\x12!.director.plugin.v1.LookupRequest\x1a\".director.plugin.v1.LookupResponse0\x01\x12N\n" +
 	"\x05Query\x12 .director.plugin.v1.QueryRequest\x1a!.director.plugin.v1.QueryResponse0\x01\x12O\n" +
 	"\x06Advise\x12!.director.plugin.v1.AdviseRequest\x1a\".director.plugin.v1.AdviseResponse\x12R\n" +
 	"\aReshard\x12\".director.plugin.v1.ReshardRequest\x1a#.director.plugin.v1.ReshardResponse\x12L\n" +
-	"\x05Holds\x12 .director.plugin.v1.HoldsRequest\x1a!.director.plugin.v1.HoldsResponse2\xe7\x01\n" +
+	"\x05Holds\x12 .director.plugin.v1.HoldsRequest\x1a!.director.plugin.v1.HoldsResponse\x12R\n" +
+	"\aObserve\x12\".director.plugin.v1.ObserveRequest\x1a#.director.plugin.v1.ObserveResponse2\xbb\x02\n" +
 	"\x06Target\x12E\n" +
 	"\x05Write\x12\x19.director.plugin.v1.Batch\x1a!.director.plugin.v1.WriteResponse\x12K\n" +
 	"\x04Scan\x12\x1f.director.plugin.v1.ScanRequest\x1a .director.plugin.v1.ScanResponse0\x01\x12I\n" +
-	"\aCompare\x12\x19.director.plugin.v1.Batch\x1a#.director.plugin.v1.CompareResponse2V\n" +
+	"\aCompare\x12\x19.director.plugin.v1.Batch\x1a#.director.plugin.v1.CompareResponse\x12R\n" +
+	"\aRebuild\x12\".director.plugin.v1.RebuildRequest\x1a#.director.plugin.v1.RebuildResponse2V\n" +
 	"\tProcessor\x12I\n" +
 	"\aProcess\x12\x19.director.plugin.v1.Batch\x1a#.director.plugin.v1.ProcessResponseB<Z:github.com/datastream-director/datastream/plugins/proto;pbb\x06proto3"
 
@@ -3162,138 +3518,150 @@ func file_plugin_proto_rawDescGZIP() []byte {
 	return file_plugin_proto_rawDescData
 }
 
-var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
+var file_plugin_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_plugin_proto_msgTypes = make([]protoimpl.MessageInfo, 54)
 var file_plugin_proto_goTypes = []any{
 	(TargetTraits_Keeps)(0),   // 0: director.plugin.v1.TargetTraits.Keeps
 	(Name_OnMissing)(0),       // 1: director.plugin.v1.Name.OnMissing
-	(*DescribeRequest)(nil),   // 2: director.plugin.v1.DescribeRequest
-	(*Description)(nil),       // 3: director.plugin.v1.Description
-	(*ConfigureRequest)(nil),  // 4: director.plugin.v1.ConfigureRequest
-	(*ConfigureResponse)(nil), // 5: director.plugin.v1.ConfigureResponse
-	(*Problem)(nil),           // 6: director.plugin.v1.Problem
-	(*InputTraits)(nil),       // 7: director.plugin.v1.InputTraits
-	(*Relation)(nil),          // 8: director.plugin.v1.Relation
-	(*TargetTraits)(nil),      // 9: director.plugin.v1.TargetTraits
-	(*Template)(nil),          // 10: director.plugin.v1.Template
-	(*Name)(nil),              // 11: director.plugin.v1.Name
-	(*CheckRequest)(nil),      // 12: director.plugin.v1.CheckRequest
-	(*CheckResponse)(nil),     // 13: director.plugin.v1.CheckResponse
-	(*ReadRequest)(nil),       // 14: director.plugin.v1.ReadRequest
-	(*Start)(nil),             // 15: director.plugin.v1.Start
-	(*Joined)(nil),            // 16: director.plugin.v1.Joined
-	(*Stop)(nil),              // 17: director.plugin.v1.Stop
-	(*ReadResponse)(nil),      // 18: director.plugin.v1.ReadResponse
-	(*LookupRequest)(nil),     // 19: director.plugin.v1.LookupRequest
-	(*LookupResponse)(nil),    // 20: director.plugin.v1.LookupResponse
-	(*Shard)(nil),             // 21: director.plugin.v1.Shard
-	(*Positions)(nil),         // 22: director.plugin.v1.Positions
-	(*ReshardRequest)(nil),    // 23: director.plugin.v1.ReshardRequest
-	(*ReshardResponse)(nil),   // 24: director.plugin.v1.ReshardResponse
-	(*HoldsRequest)(nil),      // 25: director.plugin.v1.HoldsRequest
-	(*HoldsResponse)(nil),     // 26: director.plugin.v1.HoldsResponse
-	(*QueryRequest)(nil),      // 27: director.plugin.v1.QueryRequest
-	(*QueryResponse)(nil),     // 28: director.plugin.v1.QueryResponse
-	(*AdviseRequest)(nil),     // 29: director.plugin.v1.AdviseRequest
-	(*AdviseResponse)(nil),    // 30: director.plugin.v1.AdviseResponse
-	(*Progress)(nil),          // 31: director.plugin.v1.Progress
-	(*Batch)(nil),             // 32: director.plugin.v1.Batch
-	(*Column)(nil),            // 33: director.plugin.v1.Column
-	(*Names)(nil),             // 34: director.plugin.v1.Names
-	(*Extra)(nil),             // 35: director.plugin.v1.Extra
-	(*WriteResponse)(nil),     // 36: director.plugin.v1.WriteResponse
-	(*ProcessResponse)(nil),   // 37: director.plugin.v1.ProcessResponse
-	(*Failure)(nil),           // 38: director.plugin.v1.Failure
-	(*ScanRequest)(nil),       // 39: director.plugin.v1.ScanRequest
-	(*ScanResponse)(nil),      // 40: director.plugin.v1.ScanResponse
-	(*CompareResponse)(nil),   // 41: director.plugin.v1.CompareResponse
-	(*Difference)(nil),        // 42: director.plugin.v1.Difference
-	nil,                       // 43: director.plugin.v1.CheckResponse.CountsEntry
-	nil,                       // 44: director.plugin.v1.Start.PositionsEntry
-	nil,                       // 45: director.plugin.v1.ReadResponse.PositionsEntry
-	nil,                       // 46: director.plugin.v1.ReadResponse.CountsEntry
-	nil,                       // 47: director.plugin.v1.LookupRequest.PositionsEntry
-	nil,                       // 48: director.plugin.v1.Positions.PositionsEntry
-	nil,                       // 49: director.plugin.v1.WriteResponse.CountsEntry
-	nil,                       // 50: director.plugin.v1.ProcessResponse.CountsEntry
+	(RebuildRequest_Step)(0),  // 2: director.plugin.v1.RebuildRequest.Step
+	(*DescribeRequest)(nil),   // 3: director.plugin.v1.DescribeRequest
+	(*Description)(nil),       // 4: director.plugin.v1.Description
+	(*ConfigureRequest)(nil),  // 5: director.plugin.v1.ConfigureRequest
+	(*ConfigureResponse)(nil), // 6: director.plugin.v1.ConfigureResponse
+	(*Problem)(nil),           // 7: director.plugin.v1.Problem
+	(*InputTraits)(nil),       // 8: director.plugin.v1.InputTraits
+	(*Relation)(nil),          // 9: director.plugin.v1.Relation
+	(*TargetTraits)(nil),      // 10: director.plugin.v1.TargetTraits
+	(*Template)(nil),          // 11: director.plugin.v1.Template
+	(*Name)(nil),              // 12: director.plugin.v1.Name
+	(*CheckRequest)(nil),      // 13: director.plugin.v1.CheckRequest
+	(*CheckResponse)(nil),     // 14: director.plugin.v1.CheckResponse
+	(*ReadRequest)(nil),       // 15: director.plugin.v1.ReadRequest
+	(*Start)(nil),             // 16: director.plugin.v1.Start
+	(*Joined)(nil),            // 17: director.plugin.v1.Joined
+	(*Stop)(nil),              // 18: director.plugin.v1.Stop
+	(*ReadResponse)(nil),      // 19: director.plugin.v1.ReadResponse
+	(*LookupRequest)(nil),     // 20: director.plugin.v1.LookupRequest
+	(*LookupResponse)(nil),    // 21: director.plugin.v1.LookupResponse
+	(*Shard)(nil),             // 22: director.plugin.v1.Shard
+	(*Positions)(nil),         // 23: director.plugin.v1.Positions
+	(*ReshardRequest)(nil),    // 24: director.plugin.v1.ReshardRequest
+	(*ReshardResponse)(nil),   // 25: director.plugin.v1.ReshardResponse
+	(*HoldsRequest)(nil),      // 26: director.plugin.v1.HoldsRequest
+	(*HoldsResponse)(nil),     // 27: director.plugin.v1.HoldsResponse
+	(*QueryRequest)(nil),      // 28: director.plugin.v1.QueryRequest
+	(*QueryResponse)(nil),     // 29: director.plugin.v1.QueryResponse
+	(*AdviseRequest)(nil),     // 30: director.plugin.v1.AdviseRequest
+	(*AdviseResponse)(nil),    // 31: director.plugin.v1.AdviseResponse
+	(*Progress)(nil),          // 32: director.plugin.v1.Progress
+	(*Batch)(nil),             // 33: director.plugin.v1.Batch
+	(*Column)(nil),            // 34: director.plugin.v1.Column
+	(*Names)(nil),             // 35: director.plugin.v1.Names
+	(*Extra)(nil),             // 36: director.plugin.v1.Extra
+	(*WriteResponse)(nil),     // 37: director.plugin.v1.WriteResponse
+	(*ProcessResponse)(nil),   // 38: director.plugin.v1.ProcessResponse
+	(*Failure)(nil),           // 39: director.plugin.v1.Failure
+	(*ScanRequest)(nil),       // 40: director.plugin.v1.ScanRequest
+	(*ScanResponse)(nil),      // 41: director.plugin.v1.ScanResponse
+	(*CompareResponse)(nil),   // 42: director.plugin.v1.CompareResponse
+	(*Difference)(nil),        // 43: director.plugin.v1.Difference
+	(*ObserveRequest)(nil),    // 44: director.plugin.v1.ObserveRequest
+	(*ObserveResponse)(nil),   // 45: director.plugin.v1.ObserveResponse
+	(*RebuildRequest)(nil),    // 46: director.plugin.v1.RebuildRequest
+	(*RebuildResponse)(nil),   // 47: director.plugin.v1.RebuildResponse
+	(*Swapped)(nil),           // 48: director.plugin.v1.Swapped
+	nil,                       // 49: director.plugin.v1.CheckResponse.CountsEntry
+	nil,                       // 50: director.plugin.v1.Start.PositionsEntry
+	nil,                       // 51: director.plugin.v1.ReadResponse.PositionsEntry
+	nil,                       // 52: director.plugin.v1.ReadResponse.CountsEntry
+	nil,                       // 53: director.plugin.v1.LookupRequest.PositionsEntry
+	nil,                       // 54: director.plugin.v1.Positions.PositionsEntry
+	nil,                       // 55: director.plugin.v1.WriteResponse.CountsEntry
+	nil,                       // 56: director.plugin.v1.ProcessResponse.CountsEntry
 }
 var file_plugin_proto_depIdxs = []int32{
-	6,  // 0: director.plugin.v1.ConfigureResponse.problems:type_name -> director.plugin.v1.Problem
-	7,  // 1: director.plugin.v1.ConfigureResponse.input:type_name -> director.plugin.v1.InputTraits
-	9,  // 2: director.plugin.v1.ConfigureResponse.target:type_name -> director.plugin.v1.TargetTraits
-	8,  // 3: director.plugin.v1.InputTraits.relations:type_name -> director.plugin.v1.Relation
+	7,  // 0: director.plugin.v1.ConfigureResponse.problems:type_name -> director.plugin.v1.Problem
+	8,  // 1: director.plugin.v1.ConfigureResponse.input:type_name -> director.plugin.v1.InputTraits
+	10, // 2: director.plugin.v1.ConfigureResponse.target:type_name -> director.plugin.v1.TargetTraits
+	9,  // 3: director.plugin.v1.InputTraits.relations:type_name -> director.plugin.v1.Relation
 	0,  // 4: director.plugin.v1.TargetTraits.keeps:type_name -> director.plugin.v1.TargetTraits.Keeps
-	11, // 5: director.plugin.v1.TargetTraits.container:type_name -> director.plugin.v1.Name
-	10, // 6: director.plugin.v1.TargetTraits.id:type_name -> director.plugin.v1.Template
-	10, // 7: director.plugin.v1.TargetTraits.routing:type_name -> director.plugin.v1.Template
-	10, // 8: director.plugin.v1.Name.template:type_name -> director.plugin.v1.Template
+	12, // 5: director.plugin.v1.TargetTraits.container:type_name -> director.plugin.v1.Name
+	11, // 6: director.plugin.v1.TargetTraits.id:type_name -> director.plugin.v1.Template
+	11, // 7: director.plugin.v1.TargetTraits.routing:type_name -> director.plugin.v1.Template
+	11, // 8: director.plugin.v1.Name.template:type_name -> director.plugin.v1.Template
 	1,  // 9: director.plugin.v1.Name.on_missing:type_name -> director.plugin.v1.Name.OnMissing
-	43, // 10: director.plugin.v1.CheckResponse.counts:type_name -> director.plugin.v1.CheckResponse.CountsEntry
-	15, // 11: director.plugin.v1.ReadRequest.start:type_name -> director.plugin.v1.Start
-	17, // 12: director.plugin.v1.ReadRequest.stop:type_name -> director.plugin.v1.Stop
-	44, // 13: director.plugin.v1.Start.positions:type_name -> director.plugin.v1.Start.PositionsEntry
-	16, // 14: director.plugin.v1.Start.joined:type_name -> director.plugin.v1.Joined
-	21, // 15: director.plugin.v1.Start.shard:type_name -> director.plugin.v1.Shard
-	32, // 16: director.plugin.v1.ReadResponse.batch:type_name -> director.plugin.v1.Batch
-	45, // 17: director.plugin.v1.ReadResponse.positions:type_name -> director.plugin.v1.ReadResponse.PositionsEntry
-	31, // 18: director.plugin.v1.ReadResponse.progress:type_name -> director.plugin.v1.Progress
-	32, // 19: director.plugin.v1.ReadResponse.joined:type_name -> director.plugin.v1.Batch
-	46, // 20: director.plugin.v1.ReadResponse.counts:type_name -> director.plugin.v1.ReadResponse.CountsEntry
-	32, // 21: director.plugin.v1.LookupRequest.batch:type_name -> director.plugin.v1.Batch
-	47, // 22: director.plugin.v1.LookupRequest.positions:type_name -> director.plugin.v1.LookupRequest.PositionsEntry
-	32, // 23: director.plugin.v1.LookupResponse.batch:type_name -> director.plugin.v1.Batch
-	48, // 24: director.plugin.v1.Positions.positions:type_name -> director.plugin.v1.Positions.PositionsEntry
-	22, // 25: director.plugin.v1.ReshardRequest.shards:type_name -> director.plugin.v1.Positions
-	22, // 26: director.plugin.v1.ReshardResponse.shards:type_name -> director.plugin.v1.Positions
-	32, // 27: director.plugin.v1.HoldsRequest.batch:type_name -> director.plugin.v1.Batch
-	21, // 28: director.plugin.v1.HoldsRequest.shard:type_name -> director.plugin.v1.Shard
-	32, // 29: director.plugin.v1.QueryResponse.batch:type_name -> director.plugin.v1.Batch
-	34, // 30: director.plugin.v1.Batch.namespaces:type_name -> director.plugin.v1.Names
-	33, // 31: director.plugin.v1.Batch.keys:type_name -> director.plugin.v1.Column
-	33, // 32: director.plugin.v1.Batch.bodies:type_name -> director.plugin.v1.Column
-	33, // 33: director.plugin.v1.Batch.metas:type_name -> director.plugin.v1.Column
-	35, // 34: director.plugin.v1.Batch.extras:type_name -> director.plugin.v1.Extra
-	34, // 35: director.plugin.v1.Batch.containers:type_name -> director.plugin.v1.Names
-	33, // 36: director.plugin.v1.Batch.ids:type_name -> director.plugin.v1.Column
-	33, // 37: director.plugin.v1.Batch.routings:type_name -> director.plugin.v1.Column
-	38, // 38: director.plugin.v1.WriteResponse.failures:type_name -> director.plugin.v1.Failure
-	49, // 39: director.plugin.v1.WriteResponse.counts:type_name -> director.plugin.v1.WriteResponse.CountsEntry
-	32, // 40: director.plugin.v1.ProcessResponse.batch:type_name -> director.plugin.v1.Batch
-	38, // 41: director.plugin.v1.ProcessResponse.failures:type_name -> director.plugin.v1.Failure
-	50, // 42: director.plugin.v1.ProcessResponse.counts:type_name -> director.plugin.v1.ProcessResponse.CountsEntry
-	32, // 43: director.plugin.v1.ScanResponse.batch:type_name -> director.plugin.v1.Batch
-	42, // 44: director.plugin.v1.CompareResponse.differences:type_name -> director.plugin.v1.Difference
-	2,  // 45: director.plugin.v1.Plugin.Describe:input_type -> director.plugin.v1.DescribeRequest
-	4,  // 46: director.plugin.v1.Plugin.Configure:input_type -> director.plugin.v1.ConfigureRequest
-	12, // 47: director.plugin.v1.Plugin.Check:input_type -> director.plugin.v1.CheckRequest
-	14, // 48: director.plugin.v1.Input.Read:input_type -> director.plugin.v1.ReadRequest
-	19, // 49: director.plugin.v1.Input.Lookup:input_type -> director.plugin.v1.LookupRequest
-	27, // 50: director.plugin.v1.Input.Query:input_type -> director.plugin.v1.QueryRequest
-	29, // 51: director.plugin.v1.Input.Advise:input_type -> director.plugin.v1.AdviseRequest
-	23, // 52: director.plugin.v1.Input.Reshard:input_type -> director.plugin.v1.ReshardRequest
-	25, // 53: director.plugin.v1.Input.Holds:input_type -> director.plugin.v1.HoldsRequest
-	32, // 54: director.plugin.v1.Target.Write:input_type -> director.plugin.v1.Batch
-	39, // 55: director.plugin.v1.Target.Scan:input_type -> director.plugin.v1.ScanRequest
-	32, // 56: director.plugin.v1.Target.Compare:input_type -> director.plugin.v1.Batch
-	32, // 57: director.plugin.v1.Processor.Process:input_type -> director.plugin.v1.Batch
-	3,  // 58: director.plugin.v1.Plugin.Describe:output_type -> director.plugin.v1.Description
-	5,  // 59: director.plugin.v1.Plugin.Configure:output_type -> director.plugin.v1.ConfigureResponse
-	13, // 60: director.plugin.v1.Plugin.Check:output_type -> director.plugin.v1.CheckResponse
-	18, // 61: director.plugin.v1.Input.Read:output_type -> director.plugin.v1.ReadResponse
-	20, // 62: director.plugin.v1.Input.Lookup:output_type -> director.plugin.v1.LookupResponse
-	28, // 63: director.plugin.v1.Input.Query:output_type -> director.plugin.v1.QueryResponse
-	30, // 64: director.plugin.v1.Input.Advise:output_type -> director.plugin.v1.AdviseResponse
-	24, // 65: director.plugin.v1.Input.Reshard:output_type -> director.plugin.v1.ReshardResponse
-	26, // 66: director.plugin.v1.Input.Holds:output_type -> director.plugin.v1.HoldsResponse
-	36, // 67: director.plugin.v1.Target.Write:output_type -> director.plugin.v1.WriteResponse
-	40, // 68: director.plugin.v1.Target.Scan:output_type -> director.plugin.v1.ScanResponse
-	41, // 69: director.plugin.v1.Target.Compare:output_type -> director.plugin.v1.CompareResponse
-	37, // 70: director.plugin.v1.Processor.Process:output_type -> director.plugin.v1.ProcessResponse
-	58, // [58:71] is the sub-list for method output_type
-	45, // [45:58] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	49, // 10: director.plugin.v1.CheckResponse.counts:type_name -> director.plugin.v1.CheckResponse.CountsEntry
+	16, // 11: director.plugin.v1.ReadRequest.start:type_name -> director.plugin.v1.Start
+	18, // 12: director.plugin.v1.ReadRequest.stop:type_name -> director.plugin.v1.Stop
+	50, // 13: director.plugin.v1.Start.positions:type_name -> director.plugin.v1.Start.PositionsEntry
+	17, // 14: director.plugin.v1.Start.joined:type_name -> director.plugin.v1.Joined
+	22, // 15: director.plugin.v1.Start.shard:type_name -> director.plugin.v1.Shard
+	33, // 16: director.plugin.v1.ReadResponse.batch:type_name -> director.plugin.v1.Batch
+	51, // 17: director.plugin.v1.ReadResponse.positions:type_name -> director.plugin.v1.ReadResponse.PositionsEntry
+	32, // 18: director.plugin.v1.ReadResponse.progress:type_name -> director.plugin.v1.Progress
+	33, // 19: director.plugin.v1.ReadResponse.joined:type_name -> director.plugin.v1.Batch
+	52, // 20: director.plugin.v1.ReadResponse.counts:type_name -> director.plugin.v1.ReadResponse.CountsEntry
+	33, // 21: director.plugin.v1.LookupRequest.batch:type_name -> director.plugin.v1.Batch
+	53, // 22: director.plugin.v1.LookupRequest.positions:type_name -> director.plugin.v1.LookupRequest.PositionsEntry
+	33, // 23: director.plugin.v1.LookupResponse.batch:type_name -> director.plugin.v1.Batch
+	54, // 24: director.plugin.v1.Positions.positions:type_name -> director.plugin.v1.Positions.PositionsEntry
+	23, // 25: director.plugin.v1.ReshardRequest.shards:type_name -> director.plugin.v1.Positions
+	23, // 26: director.plugin.v1.ReshardResponse.shards:type_name -> director.plugin.v1.Positions
+	33, // 27: director.plugin.v1.HoldsRequest.batch:type_name -> director.plugin.v1.Batch
+	22, // 28: director.plugin.v1.HoldsRequest.shard:type_name -> director.plugin.v1.Shard
+	33, // 29: director.plugin.v1.QueryResponse.batch:type_name -> director.plugin.v1.Batch
+	35, // 30: director.plugin.v1.Batch.namespaces:type_name -> director.plugin.v1.Names
+	34, // 31: director.plugin.v1.Batch.keys:type_name -> director.plugin.v1.Column
+	34, // 32: director.plugin.v1.Batch.bodies:type_name -> director.plugin.v1.Column
+	34, // 33: director.plugin.v1.Batch.metas:type_name -> director.plugin.v1.Column
+	36, // 34: director.plugin.v1.Batch.extras:type_name -> director.plugin.v1.Extra
+	35, // 35: director.plugin.v1.Batch.containers:type_name -> director.plugin.v1.Names
+	34, // 36: director.plugin.v1.Batch.ids:type_name -> director.plugin.v1.Column
+	34, // 37: director.plugin.v1.Batch.routings:type_name -> director.plugin.v1.Column
+	39, // 38: director.plugin.v1.WriteResponse.failures:type_name -> director.plugin.v1.Failure
+	55, // 39: director.plugin.v1.WriteResponse.counts:type_name -> director.plugin.v1.WriteResponse.CountsEntry
+	33, // 40: director.plugin.v1.ProcessResponse.batch:type_name -> director.plugin.v1.Batch
+	39, // 41: director.plugin.v1.ProcessResponse.failures:type_name -> director.plugin.v1.Failure
+	56, // 42: director.plugin.v1.ProcessResponse.counts:type_name -> director.plugin.v1.ProcessResponse.CountsEntry
+	33, // 43: director.plugin.v1.ScanResponse.batch:type_name -> director.plugin.v1.Batch
+	43, // 44: director.plugin.v1.CompareResponse.differences:type_name -> director.plugin.v1.Difference
+	2,  // 45: director.plugin.v1.RebuildRequest.step:type_name -> director.plugin.v1.RebuildRequest.Step
+	48, // 46: director.plugin.v1.RebuildResponse.swapped:type_name -> director.plugin.v1.Swapped
+	3,  // 47: director.plugin.v1.Plugin.Describe:input_type -> director.plugin.v1.DescribeRequest
+	5,  // 48: director.plugin.v1.Plugin.Configure:input_type -> director.plugin.v1.ConfigureRequest
+	13, // 49: director.plugin.v1.Plugin.Check:input_type -> director.plugin.v1.CheckRequest
+	15, // 50: director.plugin.v1.Input.Read:input_type -> director.plugin.v1.ReadRequest
+	20, // 51: director.plugin.v1.Input.Lookup:input_type -> director.plugin.v1.LookupRequest
+	28, // 52: director.plugin.v1.Input.Query:input_type -> director.plugin.v1.QueryRequest
+	30, // 53: director.plugin.v1.Input.Advise:input_type -> director.plugin.v1.AdviseRequest
+	24, // 54: director.plugin.v1.Input.Reshard:input_type -> director.plugin.v1.ReshardRequest
+	26, // 55: director.plugin.v1.Input.Holds:input_type -> director.plugin.v1.HoldsRequest
+	44, // 56: director.plugin.v1.Input.Observe:input_type -> director.plugin.v1.ObserveRequest
+	33, // 57: director.plugin.v1.Target.Write:input_type -> director.plugin.v1.Batch
+	40, // 58: director.plugin.v1.Target.Scan:input_type -> director.plugin.v1.ScanRequest
+	33, // 59: director.plugin.v1.Target.Compare:input_type -> director.plugin.v1.Batch
+	46, // 60: director.plugin.v1.Target.Rebuild:input_type -> director.plugin.v1.RebuildRequest
+	33, // 61: director.plugin.v1.Processor.Process:input_type -> director.plugin.v1.Batch
+	4,  // 62: director.plugin.v1.Plugin.Describe:output_type -> director.plugin.v1.Description
+	6,  // 63: director.plugin.v1.Plugin.Configure:output_type -> director.plugin.v1.ConfigureResponse
+	14, // 64: director.plugin.v1.Plugin.Check:output_type -> director.plugin.v1.CheckResponse
+	19, // 65: director.plugin.v1.Input.Read:output_type -> director.plugin.v1.ReadResponse
+	21, // 66: director.plugin.v1.Input.Lookup:output_type -> director.plugin.v1.LookupResponse
+	29, // 67: director.plugin.v1.Input.Query:output_type -> director.plugin.v1.QueryResponse
+	31, // 68: director.plugin.v1.Input.Advise:output_type -> director.plugin.v1.AdviseResponse
+	25, // 69: director.plugin.v1.Input.Reshard:output_type -> director.plugin.v1.ReshardResponse
+	27, // 70: director.plugin.v1.Input.Holds:output_type -> director.plugin.v1.HoldsResponse
+	45, // 71: director.plugin.v1.Input.Observe:output_type -> director.plugin.v1.ObserveResponse
+	37, // 72: director.plugin.v1.Target.Write:output_type -> director.plugin.v1.WriteResponse
+	41, // 73: director.plugin.v1.Target.Scan:output_type -> director.plugin.v1.ScanResponse
+	42, // 74: director.plugin.v1.Target.Compare:output_type -> director.plugin.v1.CompareResponse
+	47, // 75: director.plugin.v1.Target.Rebuild:output_type -> director.plugin.v1.RebuildResponse
+	38, // 76: director.plugin.v1.Processor.Process:output_type -> director.plugin.v1.ProcessResponse
+	62, // [62:77] is the sub-list for method output_type
+	47, // [47:62] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_plugin_proto_init() }
@@ -3311,8 +3679,8 @@ func file_plugin_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plugin_proto_rawDesc), len(file_plugin_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   49,
+			NumEnums:      3,
+			NumMessages:   54,
 			NumExtensions: 0,
 			NumServices:   4,
 		},

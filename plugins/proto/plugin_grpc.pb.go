@@ -215,6 +215,7 @@ const (
 	Input_Advise_FullMethodName  = "/director.plugin.v1.Input/Advise"
 	Input_Reshard_FullMethodName = "/director.plugin.v1.Input/Reshard"
 	Input_Holds_FullMethodName   = "/director.plugin.v1.Input/Holds"
+	Input_Observe_FullMethodName = "/director.plugin.v1.Input/Observe"
 )
 
 // InputClient is the client API for Input service.
@@ -237,6 +238,8 @@ type InputClient interface {
 	Reshard(ctx context.Context, in *ReshardRequest, opts ...grpc.CallOption) (*ReshardResponse, error)
 	// Holds tells which documents belong to a shard, whether or not they exist. Only an input of changes is asked.
 	Holds(ctx context.Context, in *HoldsRequest, opts ...grpc.CallOption) (*HoldsResponse, error)
+	// Observe shows director's status to an input whose traits ask for it.
+	Observe(ctx context.Context, in *ObserveRequest, opts ...grpc.CallOption) (*ObserveResponse, error)
 }
 
 type inputClient struct {
@@ -328,6 +331,16 @@ func (c *inputClient) Holds(ctx context.Context, in *HoldsRequest, opts ...grpc.
 	return out, nil
 }
 
+func (c *inputClient) Observe(ctx context.Context, in *ObserveRequest, opts ...grpc.CallOption) (*ObserveResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ObserveResponse)
+	err := c.cc.Invoke(ctx, Input_Observe_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // InputServer is the server API for Input service.
 // All implementations must embed UnimplementedInputServer
 // for forward compatibility.
@@ -348,6 +361,8 @@ type InputServer interface {
 	Reshard(context.Context, *ReshardRequest) (*ReshardResponse, error)
 	// Holds tells which documents belong to a shard, whether or not they exist. Only an input of changes is asked.
 	Holds(context.Context, *HoldsRequest) (*HoldsResponse, error)
+	// Observe shows director's status to an input whose traits ask for it.
+	Observe(context.Context, *ObserveRequest) (*ObserveResponse, error)
 	mustEmbedUnimplementedInputServer()
 }
 
@@ -375,6 +390,9 @@ func (UnimplementedInputServer) Reshard(context.Context, *ReshardRequest) (*Resh
 }
 func (UnimplementedInputServer) Holds(context.Context, *HoldsRequest) (*HoldsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Holds not implemented")
+}
+func (UnimplementedInputServer) Observe(context.Context, *ObserveRequest) (*ObserveResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Observe not implemented")
 }
 func (UnimplementedInputServer) mustEmbedUnimplementedInputServer() {}
 func (UnimplementedInputServer) testEmbeddedByValue()               {}
@@ -480,6 +498,24 @@ func _Input_Holds_Handler(srv interface{}, ctx context.Context, dec func(interfa
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Input_Observe_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ObserveRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(InputServer).Observe(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Input_Observe_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(InputServer).Observe(ctx, req.(*ObserveRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Input_ServiceDesc is the grpc.ServiceDesc for Input service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -498,6 +534,10 @@ var Input_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Holds",
 			Handler:    _Input_Holds_Handler,
+		},
+		{
+			MethodName: "Observe",
+			Handler:    _Input_Observe_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
@@ -525,6 +565,7 @@ const (
 	Target_Write_FullMethodName   = "/director.plugin.v1.Target/Write"
 	Target_Scan_FullMethodName    = "/director.plugin.v1.Target/Scan"
 	Target_Compare_FullMethodName = "/director.plugin.v1.Target/Compare"
+	Target_Rebuild_FullMethodName = "/director.plugin.v1.Target/Rebuild"
 )
 
 // TargetClient is the client API for Target service.
@@ -538,6 +579,9 @@ type TargetClient interface {
 	// Compare tells which records a Write would still have to carry out, and changes nothing. It sees every Write that
 	// has returned. Calls may be concurrent.
 	Compare(ctx context.Context, in *Batch, opts ...grpc.CallOption) (*CompareResponse, error)
+	// Rebuild takes one step in replacing containers by successors, whose names are theirs and a suffix. Between the
+	// steps director fills the successors through Write. A step may be repeated.
+	Rebuild(ctx context.Context, in *RebuildRequest, opts ...grpc.CallOption) (*RebuildResponse, error)
 }
 
 type targetClient struct {
@@ -587,6 +631,16 @@ func (c *targetClient) Compare(ctx context.Context, in *Batch, opts ...grpc.Call
 	return out, nil
 }
 
+func (c *targetClient) Rebuild(ctx context.Context, in *RebuildRequest, opts ...grpc.CallOption) (*RebuildResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RebuildResponse)
+	err := c.cc.Invoke(ctx, Target_Rebuild_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // TargetServer is the server API for Target service.
 // All implementations must embed UnimplementedTargetServer
 // for forward compatibility.
@@ -598,6 +652,9 @@ type TargetServer interface {
 	// Compare tells which records a Write would still have to carry out, and changes nothing. It sees every Write that
 	// has returned. Calls may be concurrent.
 	Compare(context.Context, *Batch) (*CompareResponse, error)
+	// Rebuild takes one step in replacing containers by successors, whose names are theirs and a suffix. Between the
+	// steps director fills the successors through Write. A step may be repeated.
+	Rebuild(context.Context, *RebuildRequest) (*RebuildResponse, error)
 	mustEmbedUnimplementedTargetServer()
 }
 
@@ -616,6 +673,9 @@ func (UnimplementedTargetServer) Scan(*ScanRequest, grpc.ServerStreamingServer[S
 }
 func (UnimplementedTargetServer) Compare(context.Context, *Batch) (*CompareResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Compare not implemented")
+}
+func (UnimplementedTargetServer) Rebuild(context.Context, *RebuildRequest) (*RebuildResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Rebuild not implemented")
 }
 func (UnimplementedTargetServer) mustEmbedUnimplementedTargetServer() {}
 func (UnimplementedTargetServer) testEmbeddedByValue()                {}
@@ -685,6 +745,24 @@ func _Target_Compare_Handler(srv interface{}, ctx context.Context, dec func(inte
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Target_Rebuild_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RebuildRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TargetServer).Rebuild(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Target_Rebuild_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TargetServer).Rebuild(ctx, req.(*RebuildRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Target_ServiceDesc is the grpc.ServiceDesc for Target service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -699,6 +777,10 @@ var Target_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Compare",
 			Handler:    _Target_Compare_Handler,
+		},
+		{
+			MethodName: "Rebuild",
+			Handler:    _Target_Rebuild_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

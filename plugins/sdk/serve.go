@@ -110,6 +110,7 @@ func (s *server) Configure(_ context.Context, request *pb.ConfigureRequest) (*pb
 	if target, ok := c.target.(DescribedTarget); ok {
 		response.Target = target.Traits()
 		_, response.Target.Scans = c.target.(Scanner)
+		_, response.Target.Rebuilds = c.target.(Rebuilder)
 		_, response.Target.Compares = c.target.(Comparer)
 	}
 	if problems.Err() == nil {

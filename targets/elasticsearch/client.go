@@ -36,7 +36,7 @@ func newClient(s *Settings, addresses []*url.URL, tlsConfig *tls.Config) (*clien
 	}
 	options := []elastictransport.Option{
 		elastictransport.WithURLs(addresses...),
-		elastictransport.WithTransport(withHeader{transport, header}),
+		elastictransport.WithTransport(withHeader{withSignature(transport, s.AWS), header}),
 		elastictransport.WithBasicAuth(s.Username, string(s.Password)),
 		elastictransport.WithAPIKey(s.encodedAPIKey()),
 		elastictransport.WithUserAgent("director"),
@@ -85,7 +85,7 @@ func (c *client) send(ctx context.Context, request esapi.Request, reply *bytes.B
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
 	_, plain := errors.AsType[tls.RecordHeaderError](err)
 	switch {
-	case err == nil || ctx.Err() != nil:
+	case err == nil || ctx.Err() != nil || errors.Is(err, errNoCredentials):
 		return err
 	case untrusted:
 		return fmt.Errorf("the server's certificate is not trusted (%w); set tls.ca_name to its CA, or tls.server_name to a name that it holds", err)

@@ -67,6 +67,8 @@ func (r *refusal) remedy() string {
 		return "check username and password, or api_key"
 	case r.kind == "cluster_block_exception":
 		return "lift the block, and free disk space if that caused it"
+	case r.status == http.StatusForbidden && r.kind == "":
+		return "check the credentials and any proxy in between; with aws, the keys, the region and the domain's access policy"
 	case r.status == http.StatusForbidden:
 		return "grant the user that privilege"
 	case r.kind == "index_closed_exception":

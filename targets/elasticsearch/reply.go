@@ -133,6 +133,7 @@ func (b *batch) settle(op *operation, o outcome) error {
 		case refused.isPermanent():
 			b.reject(op.record, b.explain(op, refused))
 		default:
+			b.noticeLostPipeline(refused)
 			b.retry(op.record, refused.Error())
 		}
 	}

@@ -22,16 +22,18 @@ type Settings struct {
 	Username string                     `json:"username" doc:"The user for basic authentication."`
 	Password settings.Secret            `json:"password" doc:"The password for basic authentication."`
 	APIKey   settings.Secret            `json:"api_key" doc:"An API key, encoded or as id:key, in place of username and password."`
+	AWS      *AWS                       `json:"aws" doc:"Signs requests with AWS Signature Version 4, for Amazon OpenSearch Service, in place of username and password."`
 	TLS      tlsconfig.Settings         `json:"tls" doc:"How https addresses are trusted, and the client's certificate."`
 	Headers  map[string]settings.Secret `json:"headers" doc:"HTTP headers to send with every request."`
 	Compress bool                       `json:"compress" default:"false" doc:"Compresses requests and replies with gzip, which spends CPU to save bandwidth."`
 	Timeout  settings.Duration          `json:"timeout" default:"1m" min:"1" max:"86400" doc:"The limit for one request, after which it is sent again."`
 
-	Index          string `json:"index" doc:"The template of the name of the index, alias or data stream. Unset, it is {$namespace}; in history mode it is log.{$namespace}.{$time:%Y-%m-%d}, without the date for a data stream."`
-	ID             string `json:"id" doc:"The template of the document's id. Unset, it is {$key}. An id that is empty or over 512 bytes is replaced by a hash."`
-	Routing        string `json:"routing" doc:"The template of the value that picks the document's shard, such as the parent's id in a join. Unset, the id picks it."`
-	IngestPipeline string `json:"ingest_pipeline" doc:"An ingest pipeline on the server that every document passes through."`
-	RejectionIndex string `json:"rejection_index" doc:"An index that gets an entry for each document that the server rejects, beside its dead letter."`
+	Index            string            `json:"index" doc:"The template of the name of the index, alias or data stream. Unset, it is {$namespace}; in history mode it is log.{$namespace}.{$time:%Y-%m-%d}, without the date for a data stream."`
+	ID               string            `json:"id" doc:"The template of the document's id. Unset, it is {$key}. An id that is empty or over 512 bytes is replaced by a hash."`
+	Routing          string            `json:"routing" doc:"The template of the value that picks the document's shard, such as the parent's id in a join. Unset, the id picks it."`
+	IngestPipeline   string            `json:"ingest_pipeline" doc:"An ingest pipeline on the server that every document passes through."`
+	IngestProcessors []json.RawMessage `json:"ingest_processors" doc:"The server's processors with which the target installs ingest_pipeline, in place of any pipeline of that name. Unset, the pipeline must exist."`
+	RejectionIndex   string            `json:"rejection_index" doc:"An index that gets an entry for each document that the server rejects, beside its dead letter."`
 
 	Mode         string         `json:"mode" default:"replace" enum:"replace,merge,history" doc:"What a change does: replace the whole document, merge into it and keep other systems' fields, or add a document to a history."`
 	Deletes      string         `json:"deletes" default:"apply" enum:"apply,ignore" doc:"Whether a delete at the source reaches the index."`

@@ -39,12 +39,15 @@ type target struct {
 	treatments sync.Map  // of treatment, by index
 	// requestLimit is a size that the server is thought to take. It is 0 until one was refused as too large.
 	requestLimit atomic.Int64
+	installed    atomic.Bool // the ingest pipeline
 }
 
 func configure(s Settings, env *sdk.Env) (sdk.Target, settings.Problems) {
 	tlsConfig, problems := s.TLS.Config()
 	addresses := s.addresses(&problems)
 	s.checkCredentials(&problems)
+	s.checkAWS(&problems)
+	s.checkIngest(&problems)
 	s.checkMode(&problems)
 	s.checkRejectionIndex(&problems)
 	t := &target{Settings: s, env: env}
@@ -103,10 +106,11 @@ func (t *target) keeps() pb.TargetTraits_Keeps {
 	return pb.TargetTraits_KEEPS_LATEST
 }
 
-// Check accepts a 403, because a user who may write need not be allowed to see the cluster.
+// Check accepts a 403, because a user who may write need not be allowed to see the cluster. AWS refuses a
+// signature with a 403 too, but not in the server's form.
 func (t *target) Check(ctx context.Context) error {
 	_, err := t.client.ask(ctx, esapi.InfoRequest{})
-	if refused, ok := errors.AsType[*refusal](err); ok && refused.status == http.StatusForbidden {
+	if refused, ok := errors.AsType[*refusal](err); ok && refused.status == http.StatusForbidden && (t.AWS == nil || refused.kind != "") {
 		return nil
 	}
 	return err

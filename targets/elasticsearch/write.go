@@ -75,11 +75,15 @@ func (t *target) batchOf(records []record.Record) *batch {
 }
 
 func (t *target) Write(ctx context.Context, records []record.Record) ([]sdk.Failure, error) {
+	if err := t.installPipeline(ctx); err != nil {
+		return nil, err
+	}
 	b := t.batchOf(records)
 	defer b.release()
 	// An alias that is rolled over during a write can get a second copy of a document, which the next pass removes.
 	for range 3 {
 		if err := b.write(ctx); err != nil {
+			t.noticeLostPipeline(err)
 			return nil, err
 		}
 		if moved, err := b.aliasMoved(ctx); err != nil {

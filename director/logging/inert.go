@@ -1,4 +1,4 @@
-package main
+package logging
 
 import (
 	"fmt"
@@ -8,8 +8,10 @@ import (
 	"unicode/utf8"
 )
 
-// inertJSON passes on JSON with an escape for each character that could steer a terminal or reorder its text.
+// InertJSON passes on JSON with an escape for each character that could steer a terminal or reorder its text.
 // Encoders leave some as they are, and so does a record that came as JSON. Each write must be of whole characters.
+func InertJSON(w io.Writer) io.Writer { return inertJSON{w} }
+
 type inertJSON struct{ io.Writer }
 
 func (w inertJSON) Write(data []byte) (int, error) {
