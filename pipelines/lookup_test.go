@@ -14,7 +14,7 @@ import (
 // shop is the source of the tests' lookups.
 type shop struct{}
 
-func (shop) Find(j *join.Join, value record.Key, _ bool) (found []document.Value, ready bool, err error) {
+func (shop) Find(j *join.Join, value record.Key) (found []document.Value, ready bool, err error) {
 	collection := map[string]string{
 		"shop.brands": `[{"_id":7,"name":"Acme","maker":1},{"_id":8,"name":"Bolt","maker":2},{"_id":"0123456789abcdef01234567","name":"Hex"}]`,
 		"shop.makers": `[{"_id":1,"city":"Oslo"}]`,

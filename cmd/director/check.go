@@ -1,14 +1,19 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/flow"
 	"github.com/datastream-director/datastream/director/host"
 )
 
@@ -44,7 +49,11 @@ func checkCommand() *cobra.Command {
 				supervisor := host.Supervise(c.Spec, slog.New(slog.DiscardHandler))
 				defer supervisor.Close()
 				results[i] = checked{Kind: c.Kind, Name: c.Name}
-				if err := supervisor.Check(cmd.Context()); err != nil {
+				err := supervisor.Check(cmd.Context())
+				if err == nil && i < len(cfg.Inputs) {
+					err = checkJoins(cmd.Context(), cfg.Inputs[i], supervisor)
+				}
+				if err != nil {
 					results[i].Error = secrets.Redact(err.Error())
 				}
 				return nil
@@ -66,4 +75,14 @@ func checkCommand() *cobra.Command {
 		}
 		return err
 	})
+}
+
+func checkJoins(ctx context.Context, in *config.Input, supervisor *host.Supervisor) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	advice, err := flow.AdviseOnJoins(ctx, in, supervisor)
+	if len(advice) > 0 {
+		return errors.New(strings.Join(advice, ". "))
+	}
+	return err
 }

@@ -117,7 +117,7 @@ func checkAll(ctx context.Context, supervisors map[*config.Component]*host.Super
 // canContinue reports whether a read under way can simply take on a new plan.
 func (s *source) canContinue(in *config.Input, kept *topology) bool {
 	before := s.plan.Load().input
-	return !s.failed() && before.Options == in.Options && wantsChanged(before) == wantsChanged(in) && wantsMeta(before) == wantsMeta(in) &&
+	return !s.failed() && before.Options == in.Options && sameTopics(before, in) && wantsChanged(before) == wantsChanged(in) && wantsMeta(before) == wantsMeta(in) &&
 		!slices.ContainsFunc(before.Processors, func(c *config.Component) bool { return kept.processors[c.Fingerprint] == nil }) &&
 		slices.EqualFunc(before.Links, in.Links, func(a, b *config.Link) bool {
 			earlier, now := servedTargetOf(a), servedTargetOf(b)

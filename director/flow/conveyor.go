@@ -5,6 +5,7 @@ import (
 	"context"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
@@ -16,6 +17,12 @@ type conveyor struct {
 	// ordering is held to call route.
 	ordering sync.Mutex
 	finder   *finder
+	ask      asker
+	// streaming is set whenever the input has sent something, which tells the backlog to make way.
+	streaming atomic.Bool
+	// dependencies is nil if there are none to keep, and until tracking is set.
+	dependencies *dependencies
+	tracking     bool
 	// ahead bounds the bytes that have been received and not yet dispatched.
 	ahead   *semaphore.Weighted
 	routing chan *routing
@@ -33,7 +40,16 @@ type routing struct {
 func aheadBytes() int64 { return int64(min(runtime.GOMAXPROCS(0)+1, 16)) << 20 }
 
 func newConveyor(s *source) *conveyor {
-	return &conveyor{source: s, finder: newFinder(askInput(s.supervisor)), ahead: semaphore.NewWeighted(aheadBytes()), routing: make(chan *routing, 256)}
+	ask := askInput(s.supervisor)
+	return &conveyor{source: s, ask: ask, finder: newFinder(ask), ahead: semaphore.NewWeighted(aheadBytes()), routing: make(chan *routing, 256)}
+}
+
+func (c *conveyor) track(ctx context.Context) (err error) {
+	if !c.tracking {
+		c.tracking = true
+		c.dependencies, err = openDependencies(ctx, c.source)
+	}
+	return err
 }
 
 // convey delivers what feed hands to route, even if feed then fails. Stored is as for the ledger.
@@ -60,13 +76,15 @@ func (c *conveyor) route(ctx context.Context, b *batch) error {
 		return err
 	}
 	c.flight.depart(b)
-	b.finder, c.finder = c.finder, c.finder.after(b.joined)
+	if b.finder == nil {
+		b.finder, c.finder = c.finder, c.finder.after(b.joined)
+	}
 	p := c.plan.Load()
 	work := func() {
 		r.err = p.route(ctx, b)
 		close(r.routed)
 	}
-	if len(b.records) < worthAGoroutine {
+	if len(b.records) < worthAGoroutine && len(p.joins) == 0 {
 		work()
 	} else {
 		c.routers.Go(work)
@@ -82,9 +100,13 @@ func (c *conveyor) route(ctx context.Context, b *batch) error {
 // dispatch takes the routed batches in order. Those that have gathered go together, to share their writes to the store.
 func (c *conveyor) dispatch(ctx context.Context, l *ledger) error {
 	d, err := newDispatcher(ctx, c.store, c.plan.Load(), l.send)
+	if err == nil {
+		err = c.track(ctx)
+	}
 	if err != nil {
 		return err
 	}
+	d.dependencies = c.dependencies
 	var group []*batch
 	var received int64
 	for r := range c.routing {

@@ -9,8 +9,9 @@ import (
 
 // dispatcher takes an input's routed batches in order, does what must be stored before they go, and sends them.
 type dispatcher struct {
-	memory *memory
-	send   func(context.Context, *batch) error
+	memory       *memory
+	dependencies *dependencies
+	send         func(context.Context, *batch) error
 }
 
 // newDispatcher first sends the removals that an earlier one may have left undone.
@@ -68,6 +69,9 @@ func (d *dispatcher) forget(ctx context.Context, drop *batch) error {
 }
 
 func (d *dispatcher) dispatchTogether(ctx context.Context, batches []*batch) error {
+	if err := d.dependencies.record(ctx, batches); err != nil {
+		return err
+	}
 	if err := d.memory.remember(ctx, batches); err != nil {
 		return err
 	}

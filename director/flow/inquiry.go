@@ -54,7 +54,7 @@ func (q *inquiry) finder() (*finder, error) {
 }
 
 // Find implements join.Source.
-func (q *inquiry) Find(j *join.Join, value record.Key, wait bool) ([]document.Value, bool, error) {
+func (q *inquiry) Find(j *join.Join, value record.Key) ([]document.Value, bool, error) {
 	f, err := q.finder()
 	if err != nil {
 		return nil, true, err
@@ -70,7 +70,7 @@ func (q *inquiry) Find(j *join.Join, value record.Key, wait bool) ([]document.Va
 	label := xxh3.Hash128Seed(q.spelling, shape)
 	a := q.shelves[at].get(label)
 	if a == nil {
-		if q.note(j, shape, label, value); !wait && q.passes < patientPasses+len(q.router.plan.joins) {
+		if q.note(j, shape, label, value); q.passes < patientPasses+len(q.router.plan.joins) {
 			return nil, false, nil
 		} else if err := q.fetch(); err != nil {
 			return nil, true, err

@@ -92,6 +92,8 @@ func (c *conveyor) serve(ctx context.Context, r *resend) {
 	last.changes, last.stored = r.changes, make(chan struct{})
 	c.ordering.Lock()
 	defer c.ordering.Unlock()
+	// The documents get a version that is ahead of the stream, so what they join must be as new.
+	fresh := newFinder(c.ask)
 	read := c.lookUp
 	if r.whole {
 		read = func(_ context.Context, records []record.Record, visit func([]record.Record) error) error {
@@ -101,6 +103,7 @@ func (c *conveyor) serve(ctx context.Context, r *resend) {
 	err := read(ctx, r.documents, func(records []record.Record) error {
 		b := newBatch(ctx, c.input.Name)
 		b.records, b.repeated, b.requested, b.only = records, true, r.only != nil, r.only
+		b.finder = fresh
 		return c.route(ctx, b)
 	})
 	if err == nil {
@@ -126,6 +129,9 @@ func (c *conveyor) serve(ctx context.Context, r *resend) {
 
 // lookUp has the input read documents, of which it needs the namespaces and keys, as they are now.
 func (s *source) lookUp(ctx context.Context, documents []record.Record, visit func([]record.Record) error) error {
+	if len(documents) == 0 {
+		return nil
+	}
 	positions, err := s.positions(ctx)
 	if err != nil {
 		return err

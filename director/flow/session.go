@@ -24,6 +24,9 @@ type session struct {
 	served   *served
 	awaiting []string
 	dryRun   bool
+	backlog  *backlog
+	// placing says that the read is only to store its first positions, and again that it follows one that was cut short.
+	placing, again bool
 
 	sending sync.Mutex
 	stream  grpc.BidiStreamingClient[pb.ReadRequest, pb.ReadResponse]
@@ -33,6 +36,9 @@ func (s *session) run(running, alive context.Context) error {
 	s.dryRun = s.input.DryRun()
 	start, err := s.prepare(alive)
 	if err != nil {
+		return err
+	}
+	if err := s.askForJoins(running, start); err != nil {
 		return err
 	}
 	process, err := s.supervisor.Process(running)
@@ -56,8 +62,8 @@ func (s *session) run(running, alive context.Context) error {
 	return s.convey(alive, committed, func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, endStream)()
 		defer s.serveResends(ctx)()
-		err := process.Explain(s.receive(ctx))
-		if err != nil && running.Err() == nil && !errors.Is(err, host.ErrFatal) {
+		err := s.withBacklog(running, ctx, endStream, func() error { return process.Explain(s.receive(ctx)) })
+		if err != nil && running.Err() == nil && !errors.Is(err, host.ErrFatal) && !errors.Is(err, errReadAgain) && ctx.Err() == nil {
 			s.health.report(reading, err)
 		}
 		return err
@@ -133,13 +139,18 @@ func (s *session) receive(ctx context.Context) error {
 		if s.health.meter.addOwn(message.Counts); first {
 			s.health.report(reading, nil)
 		}
+		joined, err := message.Joined.Unpack(nil)
+		if err != nil {
+			return err
+		}
+		s.streaming.Store(true)
 		for last := false; !last; {
 			b := newBatch(ctx, s.input.Name)
 			if b.repeated = message.Repeated; message.Requested {
 				b.requested, b.only = true, s.awaiting
 			}
 			if b.records, records = cutAtDrop(records); len(records) == 0 {
-				last = true
+				last, b.joined = true, joined
 				s.conclude(b, message)
 			}
 			s.ordering.Lock()
@@ -147,6 +158,9 @@ func (s *session) receive(ctx context.Context) error {
 			if s.ordering.Unlock(); err != nil {
 				return err
 			}
+		}
+		if s.placing {
+			return errReadAgain
 		}
 	}
 }

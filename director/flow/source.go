@@ -90,7 +90,7 @@ func (s *source) run(running, alive context.Context) {
 func (s *source) readToEnd(running, alive context.Context) error {
 	for pause := newPause(); ; {
 		began := time.Now()
-		err := (&session{conveyor: newConveyor(s)}).run(running, alive)
+		err := s.read(running, alive)
 		if err == nil || errors.Is(err, host.ErrFatal) || running.Err() != nil {
 			return err
 		}

@@ -63,10 +63,19 @@ const (
 	Owners      Table = "o"         // target, container and id: hash of the source document that wrote there last, and its routing
 	Versions    Table = "version"   // input: the last version given to a record with remembered addresses, as JSON
 	Removals    Table = "removal"   // input, target, number: a batch of deletes that may not have been sent
+	Joins       Table = "joins"     // input: JSON of the namespaces that steps have joined undeclared, and of the relations whose members are known
+	Dependents  Table = "d"         // input, subject (a value of a joined field), namespace, typed key: 1
+	Subjects    Table = "s"         // input, namespace, typed key: the subjects on which that document depends
+	Members     Table = "m"         // input, joined field, typed key: the values that that joined document has had
+	Changed     Table = "changed"   // input, round, joined field, typed value: 1, until its dependents are stale
+	Stale       Table = "stale"     // input, namespace, typed key: 1, until that document is sent again
 	letterTable Table = "letter"    // id: a dead letter, as JSON
 	queueTable  Table = "queue"     // target, number: a batch
 	queueIndex  Table = "queued"    // target, number: JSON of the batch's input and size
 )
+
+// JoinTables returns those that keep joins fresh. Joins, which says that the others are in use, comes last.
+func JoinTables() []Table { return []Table{Dependents, Subjects, Members, Changed, Stale, Joins} }
 
 // Key returns the key of parts in the table. It is also the prefix of every key that has more parts.
 func (t Table) Key(parts ...string) []byte {

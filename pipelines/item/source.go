@@ -11,16 +11,6 @@ var errNoSource = errors.New("there is no input to query here")
 
 // Find is that of join.Source, for the item's input. A missing or null value joins nothing.
 func (it *Item) Find(j *join.Join, value document.Value) (documents []document.Value, ready bool, err error) {
-	return it.find(j, value, false)
-}
-
-// FindNow is Find for a step that is costly to run again. It waits for the documents.
-func (it *Item) FindNow(j *join.Join, value document.Value) ([]document.Value, error) {
-	documents, _, err := it.find(j, value, true)
-	return documents, err
-}
-
-func (it *Item) find(j *join.Join, value document.Value, wait bool) (documents []document.Value, ready bool, err error) {
 	w := it.workspace
 	switch {
 	case value.IsNil():
@@ -31,7 +21,7 @@ func (it *Item) find(j *join.Join, value document.Value, wait bool) (documents [
 	if w.sought, err = value.AppendTyped(w.sought[:0]); err != nil {
 		return nil, true, err
 	}
-	return w.Source.Find(j, w.sought, wait)
+	return w.Source.Find(j, w.sought)
 }
 
 // Query is that of join.Source, for the item's input.

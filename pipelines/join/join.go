@@ -24,9 +24,8 @@ type Join struct {
 // Source answers what steps ask of their record's input. The documents are shared, and outlive the record.
 type Source interface {
 	// Find returns the documents that a value joins, in the order of their keys, and has the record sent again when
-	// they change. If they are not ready the step must drop the record, which is run again when they are. With
-	// wait they always are, at the cost of a query for each value.
-	Find(j *Join, value record.Key, wait bool) (documents []document.Value, ready bool, err error)
+	// they change. If they are not ready the step must drop the record, which is run again when they are.
+	Find(j *Join, value record.Key) (documents []document.Value, ready bool, err error)
 	// Query waits for the result of a query in the input's own language.
 	Query(namespace string, query []byte) ([]document.Value, error)
 }

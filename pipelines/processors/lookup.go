@@ -95,7 +95,7 @@ func (l *lookup) run(it *item.Item, out []*item.Item) ([]*item.Item, item.Verdic
 	e := embedding{lookup: l, it: it}
 	switch root := l.root.Get(it); {
 	case l.nested && root.IsContainer():
-		if root = e.within(it.Arena().Clone(root), l.shared, 0); e.err == nil {
+		if root = e.within(root, l.shared, 0); e.err == nil {
 			e.err = l.root.Set(it, root)
 		}
 	case l.nested:

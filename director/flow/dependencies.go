@@ -1,0 +1,224 @@
+package flow
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/datastream-director/datastream/director/state"
+	"github.com/datastream-director/datastream/pipelines/join"
+	pb "github.com/datastream-director/datastream/plugins/proto"
+	"github.com/datastream-director/datastream/plugins/record"
+)
+
+// dependencies keeps, in the store, which source documents rest on which values of joined ones, and notes the values
+// that change.
+//
+// It takes batches in order, before they are sent, and that makes it exact. A document that was joined before a change
+// is stored as a dependent by the time the change is noted. One that comes after the change has been joined afresh.
+type dependencies struct {
+	store  state.Store
+	log    *slog.Logger
+	input  string
+	topics []*topic
+	// These are the input's prefixes in the tables of the same names.
+	dependents, subjects, members, changed []byte
+
+	// mu is held from the reads of a draft until it is stored, and guards the rest.
+	mu       sync.Mutex
+	standing joinStanding
+	// backlog is set while the input is read.
+	backlog *backlog
+}
+
+// joinStanding is what the store knows of an input's joins, beside the config.
+type joinStanding struct {
+	// Learned are the namespaces in which a step has looked keys up without declaring it, as a script does.
+	Learned []string `json:"learned,omitempty"`
+	// Primed are the relations whose members are stored.
+	Primed []uint64 `json:"primed,omitempty"`
+
+	stored bool
+}
+
+// errReadAgain ends a read that must start afresh from its stored positions.
+var errReadAgain = errors.New("the input's joins have changed")
+
+// openDependencies returns nil for an input in which nothing can go stale.
+func openDependencies(ctx context.Context, s *source) (d *dependencies, err error) {
+	in := s.plan.Load().input
+	if !in.Traits.Queries || !in.Traits.Follows || in.DryRun() {
+		return nil, nil
+	}
+	d = &dependencies{
+		store: s.store, log: s.log, input: in.Name, topics: topicsOf(in),
+		dependents: state.Dependents.Key(in.Name), subjects: state.Subjects.Key(in.Name), members: state.Members.Key(in.Name), changed: state.Changed.Key(in.Name),
+	}
+	d.standing.stored, err = state.GetJSON(ctx, s.store, state.Joins.Key(in.Name), &d.standing)
+	for _, namespace := range d.standing.Learned {
+		if t := lookupTopic(namespace, join.KeyField); d.topic(t.id) == nil {
+			d.topics = append(d.topics, t)
+		}
+	}
+	return d, err
+}
+
+func (d *dependencies) topic(id uint64) *topic {
+	if at := slices.IndexFunc(d.topics, func(t *topic) bool { return t.id == id }); at >= 0 {
+		return d.topics[at]
+	}
+	return nil
+}
+
+func (d *dependencies) storeStanding(ctx context.Context) error {
+	return d.store.Apply(ctx, state.Changes{state.JSON(state.Joins.Key(d.input), d.standing)})
+}
+
+// watched returns the namespaces whose changes the input must report.
+func (d *dependencies) watched() (all []*pb.Joined) {
+	for _, t := range d.topics {
+		at := slices.IndexFunc(all, func(j *pb.Joined) bool { return j.Namespace == t.namespace })
+		if at < 0 {
+			at, all = len(all), append(all, &pb.Joined{Namespace: t.namespace})
+		}
+		if !t.byKey() {
+			all[at].Fields = append(all[at].Fields, t.field)
+		}
+	}
+	return all
+}
+
+// record stores what the batches depend on, and what they change.
+func (d *dependencies) record(ctx context.Context, batches []*batch) error {
+	if d == nil || len(d.topics) == 0 && !slices.ContainsFunc(batches, func(b *batch) bool { return len(b.uses) > 0 }) {
+		return nil
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	w, noted := newDraft(d.store), 0
+	for _, b := range batches {
+		if b.processed {
+			continue
+		}
+		err := d.learn(ctx, b.uses)
+		if err == nil {
+			err = d.recordDocuments(ctx, w, b)
+		}
+		if err == nil {
+			err = d.recordMembers(ctx, w, b.uses)
+		}
+		if err == nil {
+			err = d.recordChanges(ctx, w, b.joined, &noted)
+		}
+		// Dependencies that are stored early do no harm, since the batches are sent again if the rest is not.
+		if err = errors.Join(err, w.spill(ctx)); err != nil {
+			return err
+		}
+		b.uses = nil // they would keep their answers in memory
+	}
+	err := w.apply(ctx)
+	if err == nil && noted > 0 {
+		d.backlog.grow(int64(noted))
+	}
+	return err
+}
+
+// learn adds the namespaces that are not yet watched. A read under way has missed their changes, so it starts again.
+func (d *dependencies) learn(ctx context.Context, uses []use) error {
+	const mostLearned = 1000
+	before := len(d.standing.Learned)
+	for _, u := range uses {
+		t := u.subject.topic()
+		if u.err != nil || d.topic(t) != nil || t != topicOf(u.namespace, join.KeyField) || slices.Contains(d.standing.Learned, u.namespace) {
+			continue
+		}
+		if len(d.standing.Learned) == mostLearned {
+			return errors.New("steps have looked documents up in more than 1,000 collections, which are too many to watch; query them with findOne instead")
+		}
+		d.log.Info("a step has looked a document up, so its collection is watched from now on", "namespace", u.namespace)
+		d.standing.Learned = append(d.standing.Learned, u.namespace)
+	}
+	if len(d.standing.Learned) == before {
+		return nil
+	}
+	err := d.storeStanding(ctx)
+	if err == nil && d.backlog != nil {
+		err = errReadAgain
+	}
+	return err
+}
+
+// appendDocument appends what names a source document in the store.
+func appendDocument(dst []byte, namespace string, key record.Key) []byte {
+	return append(append(append(dst, namespace...), 0), key...)
+}
+
+func (d *dependencies) recordDocuments(ctx context.Context, w *draft, b *batch) error {
+	if b.isDrop() {
+		return d.forget(ctx, w, b.records[0].Namespace)
+	}
+	keys, subjects, uses := make([][]byte, len(b.records)), make([][]subject, len(b.records)), b.uses
+	all := make([]subject, 0, len(uses))
+	for i := range b.records {
+		r, start := &b.records[i], len(all)
+		for ; len(uses) > 0 && int(uses[0].origin) == i; uses = uses[1:] {
+			all = append(all, uses[0].subject)
+		}
+		all = d.appendRelated(all, r)
+		if subjects[i] = slices.Clip(all[start:]); len(all) > start || b.repeated || r.Op >= record.Update {
+			keys[i] = appendDocument(append(make([]byte, 0, len(d.subjects)+len(r.Namespace)+1+len(r.Key)), d.subjects...), r.Namespace, r.Key)
+		}
+	}
+	if err := w.load(ctx, keys); err != nil {
+		return err
+	}
+	for i, key := range keys {
+		if key != nil {
+			d.depend(w, key, subjects[i], b.requested)
+		}
+	}
+	return nil
+}
+
+// depend replaces a document's subjects, or adds to them if only some targets' pipelines have had their say.
+func (d *dependencies) depend(w *draft, key []byte, now []subject, partial bool) {
+	var before []subject
+	for stored := w.get(key); len(stored) >= len(subject{}); stored = stored[len(subject{}):] {
+		before = append(before, subject(stored))
+	}
+	if partial {
+		now = append(now, before...)
+	}
+	compare := func(a, b subject) int { return bytes.Compare(a[:], b[:]) }
+	slices.SortFunc(now, compare)
+	if now = slices.Compact(now); slices.Equal(before, now) {
+		return
+	}
+	document, value := key[len(d.subjects):], make([]byte, 0, len(now)*len(subject{}))
+	for _, s := range before {
+		if _, kept := slices.BinarySearchFunc(now, s, compare); !kept {
+			w.changes.Remove(slices.Concat(d.dependents, s[:], document))
+		}
+	}
+	for _, s := range now {
+		if _, had := slices.BinarySearchFunc(before, s, compare); !had {
+			w.add(slices.Concat(d.dependents, s[:], document))
+		}
+		value = append(value, s[:]...)
+	}
+	w.update(key, value)
+}
+
+// forget removes the dependencies of a namespace that has been dropped.
+func (d *dependencies) forget(ctx context.Context, w *draft, namespace string) error {
+	return eachStoredPage(ctx, d.store, appendDocument(slices.Clip(d.subjects), namespace, nil), func(page state.Changes) error {
+		for _, entry := range page {
+			w.loaded[string(entry.Key)] = entry.Value
+			d.depend(w, entry.Key, nil, false)
+		}
+		return w.spill(ctx)
+	})
+}
