@@ -39,9 +39,7 @@ func ReadToken(folder string) (string, error) {
 func (web Web) makeToken() (string, error) {
 	path := filepath.Join(web.Folder, tokenName)
 	if token, err := ReadToken(web.Folder); !errors.Is(err, fs.ErrNotExist) {
-		if info, _ := os.Stat(path); err == nil && info != nil && info.Mode().Perm()&0o077 != 0 {
-			err = os.Chmod(path, 0o600)
-		}
+		_ = os.Chmod(path, 0o600) // as after a careless restore; a mounted secret cannot be changed
 		return token, err
 	}
 	// The members of a cluster may share the folder, so the file appears whole, and the first one stands.

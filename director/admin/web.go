@@ -3,6 +3,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -13,7 +14,6 @@ import (
 	"net/http/pprof"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 	"unicode"
 
@@ -29,9 +29,7 @@ var consoleFiles embed.FS
 // Listen takes an address. With none it takes the default, or any free port, so that a second director on one
 // machine needs no setting.
 func Listen(address string) (listener net.Listener, err error) {
-	if address != "" {
-		listener, err = net.Listen("tcp", address)
-	} else if listener, err = net.Listen("tcp", defaultAddress); errors.Is(err, syscall.EADDRINUSE) {
+	if listener, err = net.Listen("tcp", cmp.Or(address, defaultAddress)); err != nil && address == "" {
 		listener, err = net.Listen("tcp", "127.0.0.1:0")
 	}
 	if err != nil {
@@ -68,7 +66,7 @@ func (web Web) Serve(listener net.Listener) (stop func(), err error) {
 	mux.Handle("POST /api/session", g.public(http.HandlerFunc(g.openSession)))
 	mux.Handle("/api/", g.private(console.handler()))
 	mux.Handle("/debug/pprof/", g.private(web.profiles()))
-	mux.Handle("/", g.public(http.FileServerFS(files)))
+	mux.Handle("/", g.public(withScriptType(http.FileServerFS(files))))
 
 	server := &http.Server{Handler: withSafeHeaders(mux), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10}
 	ctx, cancel := context.WithCancel(context.Background())
@@ -78,6 +76,16 @@ func (web Web) Serve(listener net.Listener) (stop func(), err error) {
 		cancel()
 		server.Close()
 	}, nil
+}
+
+// withScriptType overrules the system's table of types, which on Windows may call a script plain text.
+func withScriptType(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, ".js") {
+			w.Header().Set("Content-Type", "text/javascript; charset=utf-8")
+		}
+		next.ServeHTTP(w, r)
+	})
 }
 
 func withSafeHeaders(next http.Handler) http.Handler {
