@@ -1,10 +1,15 @@
 GOLANGCI_LINT ?= golangci-lint
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: build test lint demo bench generate
+.PHONY: build dist test lint demo bench generate
 
 # The binary, in bin/.
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/director ./cmd/director
+
+# Archives, packages and checksums, in dist/. make dist PLATFORMS=linux/amd64 builds for one.
+dist:
+	deploy/dist.sh $(PLATFORMS)
 
 # Every test. They get and start their own servers, so the first run downloads.
 test:
