@@ -157,6 +157,7 @@ func (l *loader) readSettings(path string) {
 	defaults, _ := (&settings.Conformer{Dir: home}).Conform(nil, schema)
 	merged, first := fieldsOf(defaults), map[string]*entry{}
 	_ = json.Unmarshal(defaults, &l.config.Settings)
+	l.findSecretsDir()
 	for _, e := range l.entries["director"] {
 		written := decode[map[string]json.RawMessage](l, e, schema)
 		for _, key := range slices.Sorted(maps.Keys(written)) {
@@ -193,6 +194,19 @@ const ShortestToken = 16
 
 func isToken(text string) bool {
 	return len(text) >= ShortestToken && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
+}
+
+// findSecretsDir reads secrets_dir ahead of the other settings, which may hold secrets.
+func (l *loader) findSecretsDir() {
+	for _, e := range l.entries["director"] {
+		if node := valueOf(e.node, "secrets_dir"); node != nil {
+			dir, _ := l.resolve(node.Value, e.file) // a fault is reported with the others
+			if !filepath.IsAbs(dir) {
+				dir = filepath.Join(e.file.dir, dir)
+			}
+			l.config.SecretsDir = settings.Path(dir)
+		}
+	}
 }
 
 // CheckListen checks an address to listen on.
