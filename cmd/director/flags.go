@@ -87,12 +87,15 @@ func load(ctx context.Context, path string, noSecrets bool) (*config.Config, err
 	return cfg, problems.Err()
 }
 
+func loaderOf(path string) admin.Loader {
+	return func(ctx context.Context, noSecrets bool) (*config.Config, error) { return load(ctx, path, noSecrets) }
+}
+
 // withState returns a command that works on the state, through the director that has it open if there is one.
 func withState(cmd *cobra.Command, others int, run func(cmd *cobra.Command, args []string, client *admin.Client) error) *cobra.Command {
 	dir := stateFlag(cmd)
 	return withPath(cmd, others, func(cmd *cobra.Command, args []string, path string) error {
-		loader := func(ctx context.Context, noSecrets bool) (*config.Config, error) { return load(ctx, path, noSecrets) }
-		return withClient(cmd.Context(), dir, path, loader, func(client *admin.Client) error { return run(cmd, args, client) })
+		return withClient(cmd.Context(), dir, path, loaderOf(path), func(client *admin.Client) error { return run(cmd, args, client) })
 	})
 }
 

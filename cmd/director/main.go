@@ -58,7 +58,7 @@ func newRoot() *cobra.Command {
 	}
 	root.AddCommand(
 		statusCommand(), tapCommand(), consoleCommand(),
-		runCommand(), lintCommand(), checkCommand(), testCommand(), reloadCommand(), resyncCommand(), deadLettersCommand(),
+		runCommand(), lintCommand(), checkCommand(), testCommand(), reloadCommand(), resyncCommand(), rebuildCommand(), deadLettersCommand(),
 		stateCommand(), initCommand(), configCommand(), schemaCommand(), pluginCommand(), versionCommand(),
 	)
 	return root

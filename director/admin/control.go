@@ -61,7 +61,7 @@ func (s *Service) Serve(dir string) (stop func(), err error) {
 	server := s.server()
 	go func() {
 		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
-			go server.ServeCodec(jsonrpc.NewServerCodec(conn))
+			go s.serveConnection(conn, server)
 		}
 	}()
 	return func() {
@@ -74,14 +74,15 @@ func (s *Service) Serve(dir string) (stop func(), err error) {
 type Client struct {
 	rpc *rpc.Client
 	// local is nil if a running director serves the commands.
-	local *Service
+	local  *Service
+	folder string // of the running director
 }
 
 // Connect returns a client. Load serves the commands that need the config, if no director is running. Without
 // it only a running director will do, and the state is left free for one that is about to start.
 func Connect(ctx context.Context, dir string, load Loader) (*Client, error) {
 	if conn, err := withSocket(dir, func(path string) (net.Conn, error) { return net.Dial("unix", path) }); err == nil {
-		return &Client{rpc: jsonrpc.NewClient(conn)}, nil
+		return &Client{rpc: jsonrpc.NewClient(conn), folder: dir}, nil
 	}
 	if load == nil {
 		return nil, errNotRunning

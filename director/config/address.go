@@ -20,6 +20,7 @@ type Address struct {
 	// Steered says that a step on the way to this mirror may choose any container, id and routing in place of those.
 	Steered bool
 	names   []name
+	suffix  string // of a successor's containers
 }
 
 // name is one part of a container's name.
@@ -136,7 +137,7 @@ func (a *Address) Clean(spelled string) string {
 	for i, part := range parts {
 		parts[i] = a.names[i].clean(part)
 	}
-	return strings.Join(parts, ".")
+	return strings.Join(parts, ".") + a.suffix
 }
 
 func (n name) clean(text string) string {

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,9 +26,15 @@ type Changes struct {
 func (e *Engine) Apply(ctx context.Context, cfg *config.Config) (Changes, error) {
 	e.changing.Lock()
 	defer e.changing.Unlock()
-	old := e.running.Load()
+	return e.apply(ctx, cfg, e.Started())
+}
+
+// apply takes nil for the last config again.
+func (e *Engine) apply(ctx context.Context, declared *config.Config, check bool) (Changes, error) {
+	declared = cmp.Or(declared, e.rebuilds.declared)
+	old, cfg := e.running.Load(), e.rebuilds.withSuccessors(declared)
 	fresh := e.supervise(old, cfg)
-	if old.config != nil {
+	if check {
 		if err := checkAll(ctx, fresh); err != nil {
 			for _, supervisor := range fresh {
 				supervisor.Close()
@@ -65,6 +72,8 @@ func (e *Engine) Apply(ctx context.Context, cfg *config.Config) (Changes, error)
 	inParallel(unneeded, (*processor).close)
 	e.start(old, next, fresh)
 	e.warnOfOrphanedQueues(old, next)
+	e.rebuilds.declared = declared
+	e.driveRebuilds()
 	return changesBetween(old, next, fresh), nil
 }
 

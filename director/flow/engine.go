@@ -81,6 +81,7 @@ type Engine struct {
 	changing sync.Mutex
 	queues   map[string]*queue
 	running  atomic.Pointer[topology]
+	rebuilds rebuilds
 }
 
 // topology is all that runs for one config. Its maps never change.
@@ -101,15 +102,13 @@ func (t *topology) without(paused map[string]*source) *topology {
 }
 
 // Open returns an engine that runs nothing yet.
-func Open(ctx context.Context, o Options) (e *Engine, err error) {
+func Open(ctx context.Context, o Options) (e *Engine, _ error) {
 	s := &shared{store: o.Store, log: o.Log, debugLog: o.DebugLog, secrets: o.Secrets, once: o.Once, claims: &claims{store: o.Store, log: o.Log}}
 	s.started, e = time.Now(), &Engine{shared: s}
 	s.engineStatus = e.Status
 	e.running.Store(new(topology))
-	if s.letters, err = openLetterbox(ctx, s); err == nil {
-		e.queues, err = openQueues(ctx, o.Store)
-	}
-	return e, err
+	s.letters = newLetterbox(s)
+	return e, e.load(ctx)
 }
 
 // Wait returns when there is no reason to go on. With Once, that is when all has been delivered. Otherwise it is
@@ -157,6 +156,7 @@ func (t *topology) outcome() (over bool, failures error) {
 
 // Close delivers what is under way, within a limit or until ctx ends, and stops every plugin.
 func (e *Engine) Close(ctx context.Context) {
+	e.rebuilds.stopDriving()
 	e.changing.Lock()
 	defer e.changing.Unlock()
 	patience, cancel := context.WithTimeout(ctx, drainLimit)

@@ -35,9 +35,17 @@ type filedLetter struct {
 	fresh bool
 }
 
-func openLetterbox(ctx context.Context, s *shared) (*letterbox, error) {
-	box := &letterbox{shared: s, byDocument: map[uint64][]filedLetter{}, noisy: rate.Sometimes{First: 10, Interval: 10 * time.Second}}
-	return box, state.Letters(ctx, s.store, "", func(l *state.Letter, size int) bool {
+func newLetterbox(s *shared) *letterbox {
+	return &letterbox{shared: s, noisy: rate.Sometimes{First: 10, Interval: 10 * time.Second}}
+}
+
+// load files the letters in the store, in place of any others.
+func (box *letterbox) load(ctx context.Context) error {
+	box.mu.Lock()
+	defer box.mu.Unlock()
+	box.byDocument, box.count, box.bytes = map[uint64][]filedLetter{}, 0, 0
+	box.counts.deadLettered.Store(0)
+	return state.Letters(ctx, box.store, "", func(l *state.Letter, size int) bool {
 		box.file(l, size, false)
 		return true
 	})
@@ -127,21 +135,43 @@ func (box *letterbox) awaitRoom(ctx context.Context) error {
 }
 
 // purge removes the letters that match, and counts them.
-func (box *letterbox) purge(ctx context.Context, matches func(*state.Letter) bool) (int, error) {
-	box.mu.Lock()
-	defer box.mu.Unlock()
-	var changes state.Changes
-	err := state.Letters(ctx, box.store, "", func(l *state.Letter, _ int) bool {
+func (box *letterbox) purge(ctx context.Context, matches func(*state.Letter) bool) (removed int, err error) {
+	err = box.revise(ctx, func(l *state.Letter, changes *state.Changes) {
 		if matches(l) {
 			box.unfile(l)
 			changes.Remove(state.LetterKey(l.ID()))
+			removed++
 		}
-		return true
 	})
-	if err != nil {
-		return 0, err
+	return removed, err
+}
+
+func (box *letterbox) revise(ctx context.Context, revise func(*state.Letter, *state.Changes)) error {
+	box.mu.Lock()
+	defer box.mu.Unlock()
+	return state.ReviseLetters(ctx, box.store, revise)
+}
+
+// passOn replaces one target's letters by copies of another's.
+func (box *letterbox) passOn(ctx context.Context, from, to string) error {
+	if _, err := box.purge(ctx, func(l *state.Letter) bool { return l.Target == to }); err != nil {
+		return err
 	}
-	return len(changes), box.store.Apply(ctx, changes)
+	return box.revise(ctx, func(l *state.Letter, changes *state.Changes) {
+		if l.Target == from && !l.Processed { // which would be a removal that the target has refused
+			l.Target = to
+			change := state.JSON(state.LetterKey(l.ID()), l)
+			box.file(l, len(change.Value), false)
+			*changes = append(*changes, change)
+		}
+	})
+}
+
+// has reports whether the document of a letter has one for a target.
+func (box *letterbox) has(l *state.Letter, target string) bool {
+	box.mu.Lock()
+	defer box.mu.Unlock()
+	return slices.ContainsFunc(box.byDocument[state.DocumentHash(l.Input, l.Namespace, l.Key)], func(f filedLetter) bool { return f.target == target })
 }
 
 // discharge removes the letters whose records have been sent again since some time, unless they have been made anew.

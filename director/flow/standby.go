@@ -3,6 +3,7 @@ package flow
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/datastream-director/datastream/director/config"
 )
@@ -11,14 +12,19 @@ import (
 // for a rebuild. Nobody watches such an engine, so a plugin that fails its check is an error and is not waited for.
 func (e *Engine) Standby(ctx context.Context, cfg *config.Config) error {
 	e.secrets.Add(cfg.Secrets...)
-	e.idle = func(*config.Input) bool { return true }
-	e.running.Store(&topology{config: new(config.Config)}) // which makes Apply check first, as for a reload
-	if _, err := e.Apply(ctx, cfg); err != nil {
-		e.running.Store(new(topology))
+	e.idle = func(in *config.Input) bool {
+		return !e.rebuilds.inStandby.Load() || !slices.ContainsFunc(in.Links, func(l *config.Link) bool { return l.Target.IsSuccessor() })
+	}
+	e.changing.Lock()
+	defer e.changing.Unlock()
+	if _, err := e.apply(ctx, cfg, true); err != nil {
 		return errors.New(e.secrets.Redact(err.Error()))
 	}
 	return nil
 }
+
+// RebuildInStandby has a later Standby work on rebuilds, as a running director does.
+func (e *Engine) RebuildInStandby() { e.rebuilds.inStandby.Store(true) }
 
 // Started reports whether the engine has a config.
 func (e *Engine) Started() bool { return e.running.Load().config != nil }

@@ -85,3 +85,15 @@ func Letters(ctx context.Context, s Store, from string, visit func(l *Letter, si
 	}
 	return err
 }
+
+// ReviseLetters applies the changes that follow from each dead letter, some at a time.
+func ReviseLetters(ctx context.Context, s Store, revise func(*Letter, *Changes)) error {
+	return Derive(ctx, s, letterTable.Key(), func(changes *Changes, _, value []byte) error {
+		var l Letter
+		if err := json.Unmarshal(value, &l); err != nil {
+			return fmt.Errorf("read a dead letter: %w", err)
+		}
+		revise(&l, changes)
+		return nil
+	})
+}

@@ -2,10 +2,8 @@
 package state
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -69,6 +67,9 @@ const (
 	Members     Table = "m"         // input, joined field, typed key: the values that that joined document has had
 	Changed     Table = "changed"   // input, round, joined field, typed value: 1, until its dependents are stale
 	Stale       Table = "stale"     // input, namespace, typed key: 1, until that document is sent again
+	Rebuilds    Table = "rebuild"   // target: JSON of its latest rebuild
+	importTable Table = "import"    // the phase of an import that has been committed
+	stagedTable Table = "staged"    // any other key: its value in an import
 	letterTable Table = "letter"    // id: a dead letter, as JSON
 	queueTable  Table = "queue"     // target, number: a batch
 	queueIndex  Table = "queued"    // target, number: JSON of the batch's input and size
@@ -98,7 +99,7 @@ func checkFormat(ctx context.Context, s Store) error {
 	if version != FormatVersion {
 		return fmt.Errorf("it has format version %d and this director reads version %d; use the release that wrote it, or a later one", version, FormatVersion)
 	}
-	return nil
+	return FinishImport(ctx, s)
 }
 
 // GetValue returns a copy of one value, or nil.
@@ -106,22 +107,6 @@ func GetValue(ctx context.Context, s Store, key []byte) ([]byte, error) {
 	var value []byte
 	err := s.Get(ctx, [][]byte{key}, func(_ int, v []byte) { value = append(value, v...) })
 	return value, err
-}
-
-// RemoveAll removes the keys that start with prefix, some at a time.
-func RemoveAll(ctx context.Context, s Store, prefix []byte) error {
-	const page = 10_000
-	for from := prefix; ; {
-		var changes Changes
-		err := s.Scan(ctx, prefix, from, func(key, _ []byte) bool {
-			from = bytes.Clone(key)
-			changes.Remove(from)
-			return len(changes) < page
-		})
-		if err = errors.Join(err, s.Apply(ctx, changes)); err != nil || len(changes) < page {
-			return err
-		}
-	}
 }
 
 // GetJSON decodes one value, and reports whether it was there.

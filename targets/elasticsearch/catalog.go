@@ -52,7 +52,7 @@ type catalog struct {
 
 // prepare returns a container that is ready for writes, deletes or both.
 func (c *catalog) prepare(ctx context.Context, name string, writes, deletes bool) (container, error) {
-	creates := writes && (c.template != nil || c.dataStreams)
+	creates := writes && (c.template != nil || c.dataStreams || successorSuffix.MatchString(name))
 	c.mu.Lock()
 	found := c.known[name]
 	c.mu.Unlock()
@@ -125,8 +125,14 @@ func (c *catalog) lookUp(ctx context.Context, name string) (container, error) {
 }
 
 // create gives the template to this one name. A pattern could reach indexes that are not director's.
-func (c *catalog) create(ctx context.Context, name string) error {
-	shape, err := json.Marshal(c.template)
+func (c *catalog) create(ctx context.Context, name string) (err error) {
+	template := c.template
+	if successorSuffix.MatchString(name) {
+		if template, err = c.successorShape(ctx, name); err != nil {
+			return err
+		}
+	}
+	shape, err := json.Marshal(template)
 	if err != nil {
 		return err
 	}
@@ -142,7 +148,7 @@ func (c *catalog) create(ctx context.Context, name string) error {
 	case isRefusal(err, "invalid_index_name_exception"): // each record gets this verdict for itself
 		return nil
 	case refused == nil:
-	case c.template == nil && refused.status == http.StatusForbidden: // the first write may still be allowed to make it
+	case template == nil && refused.status == http.StatusForbidden: // the first write may still be allowed to make it
 		return nil
 	case refused.says("no matching index template found"):
 		return sdk.Fatalf("no index template on the server makes %s a data stream; add one there, or set template (even as {})", name)

@@ -141,7 +141,7 @@ func TestStartAtIsInclusive(t *testing.T) {
 		if l.Once(0); !slices.Equal(l.ids(), step.want) {
 			t.Errorf("from %s: got %v, want %v", step.startAt, l.ids(), step.want)
 		}
-		l.Run(0, "state", "reset", "--input", "shop")
+		l.Run(0, "state", "reset", "--yes", "--input", "shop")
 	}
 }
 

@@ -26,7 +26,7 @@ func TestTheOplogRollsOver(t *testing.T) {
 		for range 2 { // the stop must not move the position
 			e2e.Contains(t, l.Start().Wait(1).Stderr, "the oplog no longer holds", "director resync")
 		}
-		l.Run(0, "state", "reset", "--input", "shop")
+		l.Run(0, "state", "reset", "--yes", "--input", "shop")
 		l.request(http.MethodDelete, "/DB.items", "")
 		l.sync(`items/3 {}`)
 	})

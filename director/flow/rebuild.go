@@ -1,0 +1,297 @@
+package flow
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/state"
+	pb "github.com/datastream-director/datastream/plugins/proto"
+	"github.com/datastream-director/datastream/plugins/settings"
+)
+
+// Phase is how far a rebuild has come. Each is stored before its work begins, and that work may be repeated.
+type Phase string
+
+// The phases. Until the swap is over, a successor gets all that the target does.
+const (
+	PhaseStarting  Phase = "starting"
+	PhaseFilling   Phase = "filling"
+	PhaseVerifying Phase = "verifying"
+	PhaseHeld      Phase = "held" // for the user to decide
+	PhaseSwapping  Phase = "swapping"
+	PhaseFinishing Phase = "finishing"
+	PhaseDone      Phase = "done"
+
+	PhaseCancelling Phase = "cancelling"
+	PhaseCancelled  Phase = "cancelled"
+)
+
+// Over reports whether nothing is left to do.
+func (p Phase) Over() bool { return p == PhaseDone || p == PhaseCancelled }
+
+func (p Phase) hasSuccessor() bool {
+	return p != "" && !p.Over() && p != PhaseFinishing && p != PhaseCancelling
+}
+
+// Rebuild is the latest rebuild of a target.
+type Rebuild struct {
+	Target string    `json:"target"`
+	Phase  Phase     `json:"phase"`
+	Began  time.Time `json:"began"`
+	Suffix string    `json:"suffix"`
+	Force  bool      `json:"force,omitempty"`
+	// Trouble says why it is held, or what has failed and is being tried again.
+	Trouble string    `json:"trouble,omitempty"`
+	Swapped []Swapped `json:"swapped,omitempty"`
+	// Progress is that of the copy. It is not stored.
+	Progress *Progress `json:"progress,omitempty"`
+}
+
+// Swapped is a name that a new container has taken over.
+type Swapped struct {
+	Name    string `json:"name"`
+	Serving string `json:"serving"`
+	Kept    string `json:"kept,omitempty"`
+}
+
+func (r *Rebuild) successor() string { return config.SuccessorName(r.Target) }
+
+// RebuildRequest starts a rebuild, has one go on, or cancels it.
+type RebuildRequest struct {
+	// Target may be empty if only one can be meant.
+	Target string `json:"target,omitempty"`
+	// Force swaps even if searchers will find fewer documents.
+	Force  bool `json:"force,omitempty"`
+	Cancel bool `json:"cancel,omitempty"`
+}
+
+// rebuilds holds the rebuilds of an engine. Only a rebuild's driver changes it, unless that is stopped.
+type rebuilds struct {
+	// asking is held to serve a request.
+	asking sync.Mutex
+	// inStandby has an engine in standby work on them.
+	inStandby atomic.Bool
+	// declared is the running config as the user wrote it. It is guarded by the engine's changing.
+	declared *config.Config
+
+	mu       sync.Mutex
+	byTarget map[string]Rebuild
+	drivers  map[string]*task // nil while none may be started
+}
+
+func (e *Engine) loadRebuilds(ctx context.Context) (err error) {
+	all := map[string]Rebuild{}
+	err = state.EachJSON(ctx, e.store, state.Rebuilds.Key(), func(_ []byte, r Rebuild) { all[r.Target] = r })
+	e.rebuilds.mu.Lock()
+	defer e.rebuilds.mu.Unlock()
+	e.rebuilds.byTarget, e.rebuilds.drivers = all, map[string]*task{}
+	return err
+}
+
+func (rs *rebuilds) get(target string) Rebuild {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	return rs.byTarget[target]
+}
+
+func (rs *rebuilds) set(r Rebuild) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	rs.byTarget[r.Target] = r
+}
+
+func (rs *rebuilds) all() []Rebuild {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	return slices.SortedFunc(maps.Values(rs.byTarget), func(a, b Rebuild) int { return cmp.Compare(a.Target, b.Target) })
+}
+
+// withSuccessors returns what the engine runs for a config.
+func (rs *rebuilds) withSuccessors(cfg *config.Config) *config.Config {
+	for _, r := range rs.all() {
+		if t := cfg.Target(r.Target); t != nil && r.Phase.hasSuccessor() {
+			cfg = cfg.WithSuccessor(t, r.Suffix)
+		}
+	}
+	return cfg
+}
+
+// driveRebuilds sees to it that each rebuild that has work to do has a driver.
+func (e *Engine) driveRebuilds() {
+	rs := &e.rebuilds
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	if rs.drivers == nil || e.once || e.idle != nil && !rs.inStandby.Load() {
+		return
+	}
+	for target, r := range rs.byTarget {
+		if rs.drivers[target] == nil && !r.Phase.Over() {
+			rs.drivers[target] = startTask(func(running, _ context.Context) { e.drive(running, target) })
+		}
+	}
+}
+
+// stopDriving returns when no rebuild has a driver. None gets one until they are loaded again.
+func (rs *rebuilds) stopDriving() {
+	rs.mu.Lock()
+	drivers := rs.drivers
+	rs.drivers = nil
+	rs.mu.Unlock()
+	inParallel(drivers, func(t *task) { t.finish(context.Background()) })
+}
+
+// stopDriver leaves the stopped driver in its place, so that none is started until forgetDriver.
+func (rs *rebuilds) stopDriver(target string) (forgetDriver func()) {
+	rs.mu.Lock()
+	driver := rs.drivers[target]
+	rs.mu.Unlock()
+	if driver != nil {
+		driver.finish(context.Background())
+	}
+	return func() {
+		rs.mu.Lock()
+		defer rs.mu.Unlock()
+		if rs.drivers[target] == driver {
+			delete(rs.drivers, target)
+		}
+	}
+}
+
+// Rebuilds returns the latest rebuild of each target that has had one.
+func (e *Engine) Rebuilds() []Rebuild {
+	all, t := e.rebuilds.all(), e.running.Load()
+	for i := range all {
+		if r := &all[i]; r.Phase == PhaseFilling && t.config != nil {
+			r.Progress = new(Progress)
+			for _, in := range t.config.Feeding(r.Target) {
+				if s := t.sources[in.Name]; s != nil {
+					p := s.progress.Load()
+					r.Progress.Done, r.Progress.Total = r.Progress.Done+p.GetDone(), r.Progress.Total+p.GetTotal()
+				}
+			}
+		}
+	}
+	return all
+}
+
+// Rebuild carries out a request. The work goes on after it returns, and after a restart.
+func (e *Engine) Rebuild(ctx context.Context, request RebuildRequest) (r Rebuild, err error) {
+	rs := &e.rebuilds
+	rs.asking.Lock()
+	defer rs.asking.Unlock()
+	if e.once {
+		return r, errOnce
+	}
+	target, err := e.targetToRebuild(request)
+	if err != nil {
+		return r, err
+	}
+	if r = rs.get(target); !request.Cancel && !request.Force && r.Phase.hasSuccessor() && r.Phase != PhaseHeld {
+		return r, nil
+	}
+	defer e.driveRebuilds()
+	defer rs.stopDriver(target)()
+	switch r = rs.get(target); {
+	case request.Cancel && (r.Phase == "" || r.Phase.Over()):
+		return r, fmt.Errorf("target %s is not being rebuilt", target)
+	case request.Cancel && (r.Phase == PhaseSwapping || r.Phase == PhaseFinishing):
+		return r, fmt.Errorf("target %s is being swapped, which cannot be cancelled; let it finish, and the old documents are kept", target)
+	case request.Cancel:
+		r.Phase = PhaseCancelling
+	case r.Phase == PhaseCancelling:
+		return r, fmt.Errorf("the last rebuild of target %s is being cancelled; run director rebuild --cancel to see that through", target)
+	case r.Phase == "" || r.Phase.Over():
+		if r, err = e.newRebuild(ctx, target); err != nil {
+			return r, err
+		}
+	case r.Phase == PhaseHeld:
+		r.Phase = PhaseFilling
+	}
+	r.Force, r.Trouble = r.Force || request.Force, ""
+	return r, e.saveRebuild(ctx, r)
+}
+
+func (e *Engine) targetToRebuild(request RebuildRequest) (string, error) {
+	var names []string
+	for _, r := range e.rebuilds.all() {
+		if !r.Phase.Over() {
+			names = append(names, r.Target)
+		}
+	}
+	if len(names) == 1 && request.Target == "" {
+		return names[0], nil
+	}
+	for _, t := range e.running.Load().config.Targets {
+		if !t.IsSuccessor() && (request.Target != "" || t.Traits.Rebuilds && t.Mirrors()) {
+			names = union(names, []string{t.Name})
+		}
+	}
+	switch {
+	case slices.Contains(names, request.Target):
+		return request.Target, nil
+	case request.Target != "":
+		return "", fmt.Errorf("no target named %q is in use; %s", request.Target, settings.Suggest(request.Target, names))
+	case len(names) == 0:
+		return "", errors.New("no target here can be rebuilt; director resync copies into a target as it is")
+	case len(names) > 1:
+		return "", fmt.Errorf("several targets can be meant; name one of %q with --target", names)
+	}
+	return names[0], nil
+}
+
+func (e *Engine) newRebuild(ctx context.Context, target string) (r Rebuild, err error) {
+	t := e.running.Load()
+	o := t.outlets[target]
+	if o == nil || !o.target.Traits.Rebuilds || !o.target.Mirrors() {
+		return r, fmt.Errorf("target %s keeps a log, or has no way to swap; director resync copies into a target as it is", target)
+	}
+	if t.outlets[config.SuccessorName(target)] != nil {
+		return r, fmt.Errorf("a rebuild needs the name %s, which a target has; rename that", config.SuccessorName(target))
+	}
+	for _, in := range t.config.Feeding(target) {
+		if !in.Traits.Changes {
+			return r, fmt.Errorf("input %s sends events to target %s, and they cannot be read again; reindex on the server instead", in.Name, target)
+		} else if in.DryRun() {
+			return r, fmt.Errorf("input %s feeds a dry run; turn debug.dont_send_logs off", in.Name)
+		}
+	}
+	containers, err := e.containersOf(ctx, t.config, o.target)
+	if err != nil {
+		return r, err
+	}
+	response, err := o.rebuildStep(ctx, &pb.RebuildRequest{Step: pb.RebuildRequest_STEP_BEGIN, Containers: containers})
+	if err == nil && response.Suffix == "" {
+		err = errors.New("the plugin chose no suffix; ask its author")
+	}
+	if err != nil {
+		return r, fmt.Errorf("target %s: %s", target, e.secrets.Redact(err.Error()))
+	}
+	r = Rebuild{Target: target, Phase: PhaseStarting, Began: time.Now().UTC(), Suffix: response.Suffix}
+	return r, e.claims.bequeath(ctx, &r)
+}
+
+func (e *Engine) saveRebuild(ctx context.Context, r Rebuild) error {
+	if err := e.store.Apply(ctx, state.Changes{state.JSON(state.Rebuilds.Key(r.Target), r)}); err != nil {
+		return err
+	}
+	e.rebuilds.set(r)
+	e.log.Info("the rebuild is "+string(r.Phase), "target", r.Target)
+	return nil
+}
+
+func (o *outlet) rebuildStep(ctx context.Context, request *pb.RebuildRequest) (*pb.RebuildResponse, error) {
+	p, err := o.supervisor.Process(ctx)
+	if err != nil {
+		return nil, err
+	}
+	response, err := p.Rebuild(ctx, request)
+	return response, p.Explain(err)
+}
