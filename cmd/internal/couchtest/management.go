@@ -34,6 +34,7 @@ func (c *Cluster) newWebServer() *http.Server {
 	const bucket = "/pools/default/buckets/" + Bucket
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /pools/default/bs/"+Bucket, c.streamConfigs)
+	mux.HandleFunc("GET /whoami", func(http.ResponseWriter, *http.Request) {}) // a client's ping
 	mux.HandleFunc("GET /pools", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"implementationVersion":"7.1.0-0000-community"}`)
 	})
