@@ -709,7 +709,7 @@ type TargetTraits struct {
 	// A Write that takes longer counts as hung, and the process is replaced. 0 is one minute.
 	WriteLimitSeconds uint32 `protobuf:"varint,16,opt,name=write_limit_seconds,json=writeLimitSeconds,proto3" json:"write_limit_seconds,omitempty"`
 	Compares          bool   `protobuf:"varint,20,opt,name=compares,proto3" json:"compares,omitempty"` // set by the SDK
-	// The target never looks at a record's meta.
+	// The target has no use for the meta that an input gives a record.
 	IgnoresMeta   bool `protobuf:"varint,17,opt,name=ignores_meta,json=ignoresMeta,proto3" json:"ignores_meta,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
