@@ -18,6 +18,9 @@ const (
 	small  shape = "small"  // 0.1 kB: the summary alone
 	medium shape = "medium" // 0.85 kB: a customer, an address and a few items
 	large  shape = "large"  // 12 kB: dozens of items, each with a description
+
+	product shape = "product" // medium, with a brand's id
+	brand   shape = "brand"   // what a product joins
 )
 
 type summary struct {
@@ -80,6 +83,12 @@ var (
 
 // document returns the nth document, which is the same in every invocation.
 func (s shape) document(n int) any {
+	switch s {
+	case product:
+		return productDocument(n)
+	case brand:
+		return brandDocument(n)
+	}
 	d := dice{rand.New(rand.NewPCG(uint64(n), 0))}
 	head := summary{
 		ID:       documentID(n),

@@ -28,13 +28,21 @@ type tally struct {
 
 // newTally expects those of the documents numbered below count that are wanted.
 func newTally(count int, wanted func(n int) bool) *tally {
-	t := &tally{start: time.Now(), wanted: wanted, arrivals: make([]time.Duration, count), sample: sample{}}
-	for n := range count {
-		if wanted(n) {
+	t := &tally{start: time.Now(), arrivals: make([]time.Duration, count)}
+	t.expect(wanted)
+	return t
+}
+
+// expect forgets what has arrived, and waits for the documents that are wanted now.
+func (t *tally) expect(wanted func(n int) bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.wanted, t.want, t.distinct, t.sample = wanted, 0, 0, sample{}
+	for n := range t.arrivals {
+		if t.arrivals[n] = 0; wanted(n) {
 			t.want++
 		}
 	}
-	return t
 }
 
 // record takes the documents of one request.

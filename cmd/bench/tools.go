@@ -24,8 +24,12 @@ type job struct {
 	Reshape   bool        // through the five reshaping steps
 	Scripted  bool        // director too reshapes in JavaScript
 	ByRegion  bool        // into an index per region, so that director remembers addresses
+	Brands    string      // if set, the collection whose documents are embedded by brand_id
 	BulkSize  int         // if set, Monstache sends as soon as it has this many documents
 }
+
+// Database returns that of the data sets.
+func (job) Database() string { return database }
 
 // Script returns the five reshaping steps in JavaScript.
 func (job) Script() (string, error) {

@@ -46,6 +46,16 @@ func workloads() []workload {
 			prepare: besideMonstache(mirror{data: dataset{shape: medium, count: 200_000}, reshape: true, scripted: true}),
 		},
 		{
+			name: "join-copy", title: "first copy with each product's brand embedded, Monstache's by findId",
+			floors:  []floor{{rate, 5}},
+			prepare: catalogue{products: 100_000}.prepare,
+		},
+		{
+			name: "join-rename", title: "renaming a brand that has 50,000 products, Monstache's by relate",
+			floors:  []floor{{rate, 5}},
+			prepare: catalogue{products: 100_000, rename: true}.prepare,
+		},
+		{
 			name: "lag", title: "from insert to sink, at 2,000 inserts a second",
 			floors:  []floor{{lag, 1.0 / 3}},
 			prepare: steadyInserts{perSecond: 2000, count: 10_000}.prepare,
