@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -14,18 +13,8 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 
-	"github.com/datastream-director/datastream/plugins/mongoconn"
 	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/sdk"
-)
-
-// The server's error codes.
-const (
-	codeUnauthorized    = 13
-	codeOnView          = 166
-	codeStreamFatal     = 280
-	codeHistoryLost     = 286
-	codeNeedsReplicaSet = 40573
 )
 
 // queryLimit bounds a query that reads one page.
@@ -86,6 +75,8 @@ func (in *input) connect(ctx context.Context) (*deployment, error) {
 		return nil, errStandalone
 	case d.standalone:
 		d.now = clusterTime(d.wall.Unix() << 32)
+	case d.now == 0 && hello.SetName == "globaldb":
+		return nil, sdk.Fatalf(onCosmos)
 	case d.now == 0:
 		return nil, errors.New("the replica set has no primary yet; if it is new, run rs.initiate()")
 	}
@@ -205,40 +196,4 @@ func (d *deployment) probe(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-var errStandalone = sdk.Fatalf("the server is standalone, and changes can only be followed on a replica set; " +
-	"start mongod with --replSet and run rs.initiate() (one member is enough), or set follow: false to just copy")
-
-const startOver = "run director state reset --input NAME to copy afresh"
-
-// explain gives a remedy to the errors that trying again cannot cure.
-func (in *input) explain(err error) error {
-	switch {
-	case mongoconn.SignInRefused(err):
-		return sdk.Fatalf("MongoDB refused the sign-in; check username, password, and authSource in uri (%w)", err)
-	case mongoconn.HasCode(err, codeUnauthorized):
-		return sdk.Fatalf("the user may not read what namespaces names; sign in as one who may, or grant it: %s (%.200s)", in.grant(), err)
-	case mongoconn.HasCode(err, codeNeedsReplicaSet):
-		return errStandalone
-	case mongoconn.HasCode(err, codeOnView):
-		return sdk.Fatalf("a namespace is a time series, whose changes MongoDB does not report; name an ordinary collection, or to copy it make a view of it and name that (%w)", err)
-	case mongoconn.HasCode(err, codeHistoryLost, codeStreamFatal):
-		return sdk.Fatalf("the oplog no longer holds the changes from where this input must read, so some are lost to it; "+
-			"run director resync to copy again and remove what has gone, or set on_history_lost: recopy. A larger oplog prevents this (%w)", err)
-	}
-	return err
-}
-
-// grant returns the shell command for the least role that serves the stream. Only a deployment's stream spans databases.
-func (in *input) grant() string {
-	role := `{role: "readAnyDatabase", db: "admin"}`
-	if databases := in.selection.databases(); len(databases) == 1 && !in.joinsElsewhere.Load() {
-		role = `{role: "read", db: ` + strconv.Quote(databases[0]) + "}"
-	}
-	user := "USER"
-	if in.Username != "" {
-		user = in.Username
-	}
-	return fmt.Sprintf("db.grantRolesToUser(%q, [%s])", user, role)
 }

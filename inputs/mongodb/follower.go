@@ -47,7 +47,7 @@ func (f *follower) open(ctx context.Context) error {
 	f.polled = false
 	return f.unlessSilent(ctx, func(ctx context.Context) (err error) {
 		f.stream, err = f.watch(ctx, f.safe, f.start.WantsChanged, poll)
-		return err
+		return f.explainOpening(err, f.safe)
 	})
 }
 

@@ -74,6 +74,9 @@ func configure(s Settings, env *sdk.Env) (sdk.Input, settings.Problems) {
 	if s.GridFS != nil {
 		problems.Nest("gridfs", s.GridFS.check(in.selection))
 	}
+	if slices.ContainsFunc(in.connection.Servers(), isCosmos) {
+		problems.Add("uri", onCosmos)
+	}
 	var err error
 	if in.startAt, err = parseStartAt(s.StartAt); err != nil {
 		problems.Add("start_at", "%v", err)

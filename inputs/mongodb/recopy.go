@@ -3,7 +3,6 @@ package mongodb
 import (
 	"fmt"
 
-	"github.com/datastream-director/datastream/plugins/mongoconn"
 	"github.com/datastream-director/datastream/plugins/sdk"
 )
 
@@ -22,7 +21,7 @@ func (r *reader) startsAnew(before *watch, from *bookmark) (bool, error) {
 
 // recopyAfter turns the loss of history into an error that is retried, where a new copy is to make up for it.
 func (in *input) recopyAfter(err error, start *sdk.Start) error {
-	if start.Aside || in.OnHistoryLost != "recopy" && !start.CopyForced || !mongoconn.HasCode(err, codeHistoryLost, codeStreamFatal) {
+	if start.Aside || in.OnHistoryLost != "recopy" && !start.CopyForced || !historyIsLost(err) {
 		return err
 	}
 	in.historyLost.Store(true)

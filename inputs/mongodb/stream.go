@@ -10,8 +10,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
-
-	"github.com/datastream-director/datastream/plugins/mongoconn"
 )
 
 const (
@@ -71,7 +69,7 @@ func (d *deployment) watch(ctx context.Context, from bookmark, wantsChanged bool
 func (d *deployment) canStreamFrom(ctx context.Context, t clusterTime) error {
 	stream, err := d.watch(ctx, bookmark{Time: t}, false, time.Millisecond)
 	if err != nil {
-		return err
+		return d.explainOpening(err, bookmark{Time: t})
 	}
 	defer stream.Close(ctx)
 	for range 2 { // the first only takes what came with the opening
@@ -87,7 +85,7 @@ func (d *deployment) earliest(ctx context.Context) (clusterTime, error) {
 		switch err := d.canStreamFrom(ctx, try); {
 		case err == nil:
 			held = try
-		case mongoconn.HasCode(err, codeHistoryLost):
+		case historyIsLost(err):
 			lost = try
 		default:
 			return 0, err

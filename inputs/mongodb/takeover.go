@@ -94,7 +94,7 @@ func (d *deployment) inheritedTime(ctx context.Context) (clusterTime, error) {
 		return 0, nil
 	}
 	from := max(min(slices.Min(times), d.now)>>32-clusterTime(d.TakeOver.Margin.Seconds()), 1) << 32
-	if err := d.canStreamFrom(ctx, from); !mongoconn.HasCode(err, codeHistoryLost) {
+	if err := d.canStreamFrom(ctx, from); !historyIsLost(err) {
 		return from, err
 	}
 	if from, err = d.earliest(ctx); err != nil {

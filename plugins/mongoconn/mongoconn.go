@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -14,7 +15,6 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
-	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/auth"
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/topology"
 
 	"github.com/datastream-director/datastream/plugins/settings"
@@ -27,6 +27,9 @@ type Settings struct {
 	Username string             `json:"username" doc:"Replaces the user name in the connection string."`
 	Password settings.Secret    `json:"password" doc:"Replaces the password in the connection string."`
 	TLS      tlsconfig.Settings `json:"tls" doc:"For a private CA or a client certificate. The connection string can turn on plain TLS."`
+
+	AuthMechanism   string          `json:"auth_mechanism" enum:"x509,aws" doc:"Signs in otherwise than by password. x509 uses the client certificate in tls. aws uses username and password as an access key or, without them, the role that the process runs in."`
+	AWSSessionToken settings.Secret `json:"aws_session_token" doc:"The session token of a temporary access key."`
 }
 
 // Connection makes a client when one is first needed.
@@ -34,6 +37,7 @@ type Connection struct {
 	settings     Settings
 	tls          *tls.Config
 	hosts        []string
+	mechanism    string
 	writeConcern writeconcern.WriteConcern
 
 	mu     sync.Mutex
@@ -65,6 +69,10 @@ func New(s Settings) (*Connection, settings.Problems) {
 		}
 		problems.Add("uri", "uri is not valid (%v); correct it, and percent-encode any of : / ? # [ ] @ %% in a user name or password", err)
 	}
+	s.checkMechanism(parsed, &problems)
+	if parsed.Auth != nil {
+		c.mechanism = strings.ToUpper(parsed.Auth.AuthMechanism)
+	}
 	if parsed.WriteConcern != nil {
 		c.writeConcern = *parsed.WriteConcern
 	}
@@ -77,8 +85,14 @@ func (c *Connection) options(uri string) *options.ClientOptions {
 	if c.tls != nil {
 		o.SetTLSConfig(c.tls)
 	}
+	o.Auth = c.settings.withMechanism(o.Auth)
+	if o.RetryWrites == nil && slices.ContainsFunc(o.Hosts, isDocumentDB) {
+		o.SetRetryWrites(false) // it refuses them
+	}
 	return o
 }
+
+func isDocumentDB(host string) bool { return strings.Contains(host, ".docdb.amazonaws.com") }
 
 // withUser puts username and password into a connection string. The driver reads authSource and authMechanism,
 // from the string or from DNS, only together with a user.
@@ -158,12 +172,6 @@ func HasCode(err error, codes ...int) bool {
 		}
 	}
 	return false
-}
-
-// SignInRefused reports whether the server turned down the user name or password. A connection that breaks while
-// signing in is no refusal.
-func SignInRefused(err error) bool {
-	return errors.As(err, new(*auth.Error)) && strings.Contains(err.Error(), "AuthenticationFailed")
 }
 
 // CertificateRefused reports whether no server could be used because the certificate of each failed verification.

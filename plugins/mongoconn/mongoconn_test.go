@@ -47,6 +47,9 @@ func TestProblemsNameTheSettingAndNoPassword(t *testing.T) {
 		`uri: "mongodb://me:hun/ter@localhost"`:                            "uri",
 		`uri: "mongodb://me:x@hunter@localhost"`:                           "uri",
 		`uri: "mongodb://localhost/?w=-2", password: hunter, username: me`: "uri",
+		`uri: "mongodb://localhost", auth_mechanism: x509`:                 "auth_mechanism",
+		`uri: "mongodb://localhost", auth_mechanism: aws, username: me`:    "password",
+		`uri: "mongodb://localhost", aws_session_token: hunter`:            "aws_session_token",
 		`uri: "mongodb://localhost", password: hunter`:                     "password",
 	} {
 		_, problems := parse(t, text)
@@ -67,6 +70,13 @@ func TestWritesWaitForAMajorityByDefault(t *testing.T) {
 	c, _ := parse(t, `uri: "mongodb://localhost/?journal=true"`)
 	if concern := c.WriteConcern(); concern.W != "majority" || !*concern.Journal {
 		t.Errorf("got %+v", concern)
+	}
+}
+
+func TestDocumentDBGetsNoRetryableWrites(t *testing.T) {
+	c, _ := parse(t, `uri: "mongodb://shop.cluster-x.eu-west-1.docdb.amazonaws.com"`)
+	if retry := c.options(string(c.settings.URI)).RetryWrites; retry == nil || *retry {
+		t.Error("writes are retryable")
 	}
 }
 

@@ -22,7 +22,7 @@ func (t *target) Check(ctx context.Context) error {
 		t.checked.Store(true)
 		return nil
 	case mongoconn.SignInRefused(err):
-		remedy = "check username and password, and authSource in uri"
+		remedy = t.server.connection.SignInRemedy()
 	case mongoconn.CertificateRefused(err):
 		remedy = "set tls.ca_name to the server's CA, or tls.server_name to the name in its certificate"
 	case mongoconn.HasCode(err, codeUnauthorized), errors.Is(err, errNoInsert):

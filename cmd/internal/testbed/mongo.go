@@ -27,7 +27,6 @@ const MongoURIEnv = "DIRECTOR_MONGODB_URI"
 const (
 	mongoVersionEnv = "DIRECTOR_MONGODB_VERSION"
 	mongoVersion    = "8.0.23"
-	replicaSetName  = "rs0"
 )
 
 // MongoOptions shapes a MongoDB deployment. The zero value is a replica set of
@@ -39,6 +38,8 @@ type MongoOptions struct {
 	Auth       bool        // demand authentication; URI then carries a root user
 	Args       []string    // further arguments for every mongod
 	TLS        *tls.Config // how the testbed itself connects, when Args demand TLS
+
+	setName string
 }
 
 // Mongo is a running MongoDB deployment. Its methods must not be called
@@ -84,6 +85,7 @@ func StartMongo(ctx context.Context, opts MongoOptions) (*Mongo, error) {
 	if err != nil {
 		return nil, err
 	}
+	opts.setName = cmp.Or(opts.setName, "rs0")
 	m := &Mongo{opts: opts, dir: dir}
 	if err := m.create(ctx, filepath.Join(home, "bin", "mongod"), version); err != nil {
 		return nil, errors.Join(fmt.Errorf("start MongoDB: %w", err), m.Close())
@@ -106,7 +108,7 @@ func (m *Mongo) create(ctx context.Context, mongod, version string) error {
 	}
 	uri := url.URL{Scheme: "mongodb", Host: strings.Join(m.Addrs(), ","), Path: "/", RawQuery: "directConnection=true"}
 	if !m.opts.Standalone {
-		uri.RawQuery = "replicaSet=" + replicaSetName
+		uri.RawQuery = "replicaSet=" + m.opts.setName
 		if err := m.initiate(ctx); err != nil {
 			return err
 		}
@@ -135,7 +137,7 @@ func (m *Mongo) commonArgs(version string) ([]string, error) {
 		args = append(args, "--setParameter", "shutdownTimeoutMillisForSignaledShutdown=100")
 	}
 	if !m.opts.Standalone {
-		args = append(args, "--replSet", replicaSetName)
+		args = append(args, "--replSet", m.opts.setName)
 	}
 	if m.opts.TinyOplog {
 		// The oplog is cut only behind a checkpoint, so take one every second.

@@ -25,7 +25,7 @@ func (m *Mongo) initiate(ctx context.Context) error {
 	// The first election of several members waits out the election timeout,
 	// which is 10 seconds by default.
 	settings := bson.M{"electionTimeoutMillis": 3000, "heartbeatIntervalMillis": 300}
-	config := bson.M{"_id": replicaSetName, "members": members, "settings": settings}
+	config := bson.M{"_id": m.opts.setName, "members": members, "settings": settings}
 	if err := adminCommand(ctx, client, bson.D{{Key: "replSetInitiate", Value: config}}); err != nil {
 		return fmt.Errorf("initiate the replica set: %w", err)
 	}

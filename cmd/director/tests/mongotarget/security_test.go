@@ -1,21 +1,9 @@
 package mongotarget
 
 import (
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/tls"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/youmark/pkcs8"
 
 	"github.com/datastream-director/datastream/cmd/internal/e2e"
 	"github.com/datastream-director/datastream/cmd/internal/testbed"
@@ -23,43 +11,6 @@ import (
 
 // serverName is the only name in the server's certificate, so each client has to set server_name.
 const serverName = "db.test"
-
-type identity struct {
-	cert *x509.Certificate
-	key  *ecdsa.PrivateKey
-}
-
-// issue makes a certificate, or a CA if there is no issuer.
-func issue(t *testing.T, name string, issuer *identity) *identity {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	e2e.Check(t, err)
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: name}, DNSNames: []string{name},
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
-	}
-	if issuer == nil {
-		template.IsCA, template.BasicConstraintsValid, template.KeyUsage = true, true, x509.KeyUsageCertSign
-		issuer = &identity{template, key}
-	}
-	der, err := x509.CreateCertificate(rand.Reader, template, issuer.cert, key.Public(), issuer.key)
-	e2e.Check(t, err)
-	cert, err := x509.ParseCertificate(der)
-	e2e.Check(t, err)
-	return &identity{cert, key}
-}
-
-// write makes a file with the certificate and its key, which is encrypted if there is a passphrase.
-func (i *identity) write(t *testing.T, passphrase []byte) string {
-	der, err := pkcs8.MarshalPrivateKey(i.key, passphrase, nil)
-	e2e.Check(t, err)
-	key := &pem.Block{Type: "PRIVATE KEY", Bytes: der}
-	if passphrase != nil {
-		key.Type = "ENCRYPTED PRIVATE KEY"
-	}
-	path := filepath.Join(t.TempDir(), "identity.pem")
-	e2e.Check(t, os.WriteFile(path, append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: i.cert.Raw}), pem.EncodeToMemory(key)...), 0o600))
-	return path
-}
 
 func startPrivate(t *testing.T, options testbed.MongoOptions) *testbed.Mongo {
 	options.Standalone = true
@@ -71,14 +22,13 @@ func startPrivate(t *testing.T, options testbed.MongoOptions) *testbed.Mongo {
 
 func TestTLS(t *testing.T) {
 	t.Parallel()
-	ca := issue(t, "ca.test", nil)
-	client, roots := issue(t, "client.test", ca), x509.NewCertPool()
-	roots.AddCert(ca.cert)
-	caFile, clientFile, lockedFile := ca.write(t, nil), client.write(t, nil), client.write(t, []byte("open sesame"))
+	ca := e2e.Issue(t, "ca.test", nil)
+	client := e2e.Issue(t, "client.test", ca)
+	caFile, clientFile, lockedFile := ca.Write(t, nil), client.Write(t, nil), client.Write(t, []byte("open sesame"))
 	start := func(t *testing.T, args ...string) *testbed.Mongo {
 		return startPrivate(t, testbed.MongoOptions{
-			Args: append(args, "--tlsMode", "requireTLS", "--tlsCAFile", caFile, "--tlsCertificateKeyFile", issue(t, serverName, ca).write(t, nil)),
-			TLS:  &tls.Config{RootCAs: roots, ServerName: serverName, Certificates: []tls.Certificate{{Certificate: [][]byte{client.cert.Raw}, PrivateKey: client.key}}},
+			Args: append(args, "--tlsMode", "requireTLS", "--tlsCAFile", caFile, "--tlsCertificateKeyFile", e2e.Issue(t, serverName, ca).Write(t, nil)),
+			TLS:  client.Client(ca, serverName),
 		})
 	}
 	oneWay, mutual := start(t, "--tlsAllowConnectionsWithoutCertificates", "--tlsDisabledProtocols", "TLS1_3"), start(t)

@@ -1,0 +1,61 @@
+package mirror
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/datastream-director/datastream/cmd/internal/e2e"
+	"github.com/datastream-director/datastream/cmd/internal/testbed"
+)
+
+func TestACertificateSignsIn(t *testing.T) {
+	const serverName = "db.test"
+	ca := e2e.Issue(t, "ca.test", nil)
+	reader, caFile := e2e.Issue(t, "reader.test", ca), ca.Write(t, nil)
+	server := privateMongo(t, testbed.MongoOptions{
+		Auth: true, TLS: reader.Client(ca, serverName),
+		Args: []string{"--tlsMode", "requireTLS", "--tlsCAFile", caFile, "--tlsCertificateKeyFile", e2e.Issue(t, serverName, ca).Write(t, nil)},
+	})
+	const input = `auth_mechanism: %s, tls: {server_name: %s, ca_name: %q, cert_name: %q, key_name: %[4]q}`
+	l := newLabOn(t, server, setup{input: fmt.Sprintf(input, "x509", serverName, caFile, reader.Write(t, nil))})
+	l.Env = append(l.Env, "MONGO=mongodb://"+server.Addrs()[0])
+	l.insert(`{"_id": 1}`)
+	e2e.Contains(t, l.Once(1).Stderr, "refused the sign-in", "subject of the client certificate")
+	l.command("$external", fmt.Sprintf(`{"createUser": %q, "roles": [{"role": "read", "db": "DB"}]}`, reader.Subject()))
+	l.sync(`items/1 {}`)
+	l.set(1, `{"n": 1}`)
+	l.sync(`items/1 {"n":1}`)
+
+	l.configure(setup{input: fmt.Sprintf(input, "aws, username: AKIDEXAMPLE, password: not-a-real-key", serverName, caFile, reader.Write(t, nil))})
+	e2e.Contains(t, l.Run(1, "check").Stdout, "refused the sign-in", "offers MONGODB-AWS")
+}
+
+// refuse makes the server answer a command of this lab's director with an error code, until the result is called.
+func (l *lab) refuse(command string, code int) (end func()) {
+	l.Env = append(l.Env, "MONGO="+l.mongo.URI+"&appName="+l.name)
+	l.command("admin", fmt.Sprintf(`{"configureFailPoint": "failCommand", "mode": "alwaysOn", "data": {"appName": "DB", "failCommands": [%q], "errorCode": %d}}`, command, code))
+	return func() { l.command("admin", `{"configureFailPoint": "failCommand", "mode": "off"}`) }
+}
+
+func TestTheRefusalsOfDocumentDBHaveRemedies(t *testing.T) {
+	l := newLab(t, setup{})
+	l.insert(`{"_id": 1}`, `{"_id": 2}`)
+	end := l.refuse("aggregate", 136)
+	e2e.Contains(t, l.Start().Wait(1).Stderr, "change streams are not enabled", `modifyChangeStreams: 1, database: "`+l.name)
+	l.refuse("find", 303)
+	e2e.Contains(t, l.Start().Wait(1).Stderr, "lacks a feature")
+	end()
+	l.sync(`items/1 {}`, `items/2 {}`)
+
+	l.remove(`{"_id": 2}`)
+	defer l.refuse("getMore", 136)()
+	e2e.Contains(t, l.Start().Wait(1).Stderr, "no longer holds the changes", "director resync", "change_stream_log_retention_duration")
+}
+
+func TestCosmosDBIsRefusedAtOnce(t *testing.T) {
+	l := newLab(t, setup{})
+	defer l.refuse("aggregate", 2)()
+	e2e.Contains(t, l.Start().Wait(1).Stderr, "Cosmos DB reports no deletes")
+	l.Env = append(l.Env, "MONGO=mongodb://shop.mongo.cosmos.azure.com:10255")
+	e2e.Contains(t, l.Run(2, "lint").Stdout, "Cosmos DB reports no deletes")
+}
