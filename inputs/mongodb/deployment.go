@@ -12,6 +12,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
+	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
 	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/sdk"
@@ -23,10 +24,10 @@ const queryLimit = 2 * time.Minute
 // deployment is a server that has just answered.
 type deployment struct {
 	*input
-	client              *mongo.Client
-	identity            identity
-	standalone, sharded bool
-	wireVersion         int
+	client                     *mongo.Client
+	identity                   identity
+	standalone, sharded, basic bool
+	wireVersion                int
 	*catalog
 	joins joins
 	lift
@@ -69,6 +70,7 @@ func (in *input) connect(ctx context.Context) (*deployment, error) {
 	d := &deployment{
 		input: in, client: client, identity: identity{Name: hello.SetName}, now: clusterTimeOf(hello.OperationTime), wall: hello.LocalTime,
 		standalone: hello.SetName == "" && hello.Msg != "isdbgrid" && !hello.IsReplicaSet, sharded: hello.Msg == "isdbgrid", wireVersion: hello.WireVersion,
+		basic: in.lacksFeatures.Load(),
 	}
 	switch {
 	case d.standalone && in.Follow:
@@ -121,7 +123,11 @@ func (d *deployment) identify(ctx context.Context) error {
 
 func (d *deployment) collection(namespace string) *mongo.Collection {
 	database, name, _ := strings.Cut(namespace, ".")
-	return d.client.Database(database).Collection(name, options.Collection().SetReadConcern(readconcern.Majority()))
+	o := options.Collection().SetReadConcern(readconcern.Majority())
+	if d.basic {
+		o.SetReadPreference(readpref.Primary())
+	}
+	return d.client.Database(database).Collection(name, o)
 }
 
 // after runs queries that see every change up to a time, on whichever member serves them.
@@ -138,8 +144,9 @@ func (d *deployment) after(ctx context.Context, t clusterTime, query func(contex
 
 // atOrAfter is after with no limit of time.
 func (d *deployment) atOrAfter(ctx context.Context, t clusterTime, query func(context.Context) error) error {
-	return d.client.UseSessionWithOptions(ctx, options.Session().SetCausalConsistency(!d.standalone), func(ctx context.Context) error {
-		if !d.standalone {
+	causal := !d.standalone && !d.basic
+	return d.client.UseSessionWithOptions(ctx, options.Session().SetCausalConsistency(causal), func(ctx context.Context) error {
+		if causal {
 			if err := mongo.SessionFromContext(ctx).AdvanceOperationTime(t.timestamp()); err != nil {
 				return err
 			}

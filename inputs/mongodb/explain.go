@@ -28,15 +28,7 @@ const (
 var errStandalone = sdk.Fatalf("the server is standalone, and changes can only be followed on a replica set; " +
 	"start mongod with --replSet and run rs.initiate() (one member is enough), or set follow: false to just copy")
 
-const (
-	startOver = "run director state reset --input NAME to copy afresh"
-	onCosmos  = "the request-unit API of Cosmos DB reports no deletes and no cluster times, so no mirror of it can be exact; " +
-		"read a MongoDB replica set, or export the documents and read the files"
-)
-
-func isCosmos(server string) bool {
-	return strings.Contains(server, ".mongo.cosmos.azure.com:") || strings.Contains(server, ".documents.azure.com:")
-}
+const startOver = "run director state reset --input NAME to copy afresh"
 
 func historyIsLost(err error) bool {
 	return mongoconn.HasCode(err, codeHistoryLost, codeStreamFatal, codePositionLost)
@@ -54,7 +46,7 @@ func (in *input) explain(err error) error {
 	case mongoconn.HasCode(err, codeOnView):
 		return sdk.Fatalf("a namespace is a time series, whose changes MongoDB does not report; name an ordinary collection, or to copy it make a view of it and name that (%w)", err)
 	case mongoconn.HasCode(err, codeNotSupported, codeNotInDocumentDB):
-		return sdk.Fatalf("the server lacks a feature of MongoDB that this input needs, as DocumentDB and Cosmos DB may; upgrade its engine, or read a MongoDB replica set (%w)", err)
+		return in.fallBack(err)
 	case historyIsLost(err):
 		prevention := "A larger oplog"
 		if mongoconn.HasCode(err, codePositionLost) {
@@ -74,8 +66,8 @@ func (d *deployment) explainOpening(err error, from bookmark) error {
 		if databases := d.streamed().databases(); len(databases) == 1 {
 			database = databases[0]
 		}
-		return sdk.Fatalf(`change streams are not enabled; on DocumentDB run db.adminCommand({modifyChangeStreams: 1, database: %q, collection: "", enable: true}) (%s)`, database, err.Error())
-	case mongoconn.HasCode(err, codeBadValue, codeUnknownStage, codeNotSupported):
+		return sdk.Fatalf("change streams are not enabled; on DocumentDB run db.adminCommand({modifyChangeStreams: 1, database: %q, collection: \"\", enable: true}) (%s)", database, err.Error())
+	case mongoconn.HasCode(err, codeBadValue, codeUnknownStage):
 		if slices.ContainsFunc(d.recipes, func(r *recipe) bool { return r.conditions != nil }) {
 			return sdk.Fatalf("the server refuses the change stream; check the conditions in aggregate (%s)", err.Error())
 		}

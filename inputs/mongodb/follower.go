@@ -134,7 +134,10 @@ func (f *follower) next(ctx context.Context) (batch *events, reached clusterTime
 		batch.bookmark = &bookmark{token, max(reached, f.safe.Time)}
 	}
 	if empty && f.polled {
-		if f.silences = 0; !f.sharded { // mongos may hold back an event until every shard has passed it
+		switch f.silences = 0; {
+		case f.basic && reached == 0: // its tokens hold no time
+			reached = f.now + 1
+		case !f.sharded: // mongos may hold back an event until every shard has passed it
 			reached++
 		}
 	}
@@ -146,7 +149,10 @@ func (f *follower) next(ctx context.Context) (batch *events, reached clusterTime
 		}
 	}
 	if f.stream.ID() == 0 { // a drop or a rename has ended the stream
-		f.close()
+		if f.close(); f.basic && f.last.Time > 0 { // only startAfter takes the token of its end
+			f.safe = bookmark{Time: f.last.Time + 1}
+			batch.bookmark = new(f.safe)
+		}
 		err = f.open(ctx)
 	}
 	return batch, reached, err

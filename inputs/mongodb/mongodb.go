@@ -52,6 +52,8 @@ type input struct {
 	historyLost atomic.Bool
 	// surveyed is the latest catalog. Each read makes a new one.
 	surveyed atomic.Pointer[catalog]
+	// lacksFeatures says that the server needs basic commands.
+	lacksFeatures atomic.Bool
 	// silences counts the times in a row that the stream has gone silent.
 	silences int
 }
@@ -74,9 +76,7 @@ func configure(s Settings, env *sdk.Env) (sdk.Input, settings.Problems) {
 	if s.GridFS != nil {
 		problems.Nest("gridfs", s.GridFS.check(in.selection))
 	}
-	if slices.ContainsFunc(in.connection.Servers(), isCosmos) {
-		problems.Add("uri", onCosmos)
-	}
+	in.recognize(&problems)
 	var err error
 	if in.startAt, err = parseStartAt(s.StartAt); err != nil {
 		problems.Add("start_at", "%v", err)

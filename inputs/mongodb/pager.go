@@ -34,6 +34,11 @@ type pager struct {
 func (p *pager) empty() { p.records, p.arena, p.read = p.records[:0], p.arena.emptied(), 0 }
 
 func (p *pager) copy(ctx context.Context, t *task) error {
+	if p.basic {
+		if err := p.demandOneKind(ctx, t.Namespace); err != nil {
+			return err
+		}
+	}
 	if t.Whole {
 		if gone, err := p.split(ctx, t); gone || err != nil {
 			return err
@@ -102,20 +107,15 @@ func (p *pager) scan(ctx context.Context, t *task, size int) (finished bool, err
 		return options.Find()
 	}
 	find := query().SetHint(byID(1)).SetSort(byID(1))
-	if t.From != nil {
-		find.SetMin(t.From)
-	}
-	if t.To != nil {
-		find.SetMax(t.To)
-	}
 	ours := p.share.conditions("$_id")
-	finished, err = p.find(ctx, t, ours, find, size+1) // the first may have been sent already
+	within := append(p.bound(find, t), ours...)
+	finished, err = p.find(ctx, t, within, find, size+1) // the first may have been sent already
 	// Shards that all have that _id can fill the page with it.
 	for ; err == nil && !finished && p.sharded && t.Copied > 0 && bytes.Equal(idDocument(p.records[len(p.records)-1].Key), t.From); size *= 2 {
 		p.empty()
-		finished, err = p.find(ctx, t, ours, find, 2*size+1)
+		finished, err = p.find(ctx, t, within, find, 2*size+1)
 	}
-	if err == nil && finished && t.From != nil && t.To == nil { // an open range stops short of this one value
+	if err == nil && finished && t.From != nil && t.To == nil && !p.basic { // an open range stops short of this one value
 		_, err = p.find(ctx, t, append(ours, bson.M{"_id": bson.MaxKey{}}), query(), 2)
 	}
 	return finished, err

@@ -24,10 +24,13 @@ const (
 // watch opens the narrowest stream that has every selected namespace, which asks for the fewest privileges.
 func (d *deployment) watch(ctx context.Context, from bookmark, wantsChanged bool, poll time.Duration) (*mongo.ChangeStream, error) {
 	o := options.ChangeStream().SetBatchSize(eventsPerBatch).SetMaxAwaitTime(poll)
-	if from.Token != nil {
-		o.SetStartAfter(from.Token)
-	} else {
+	switch {
+	case from.Token == nil:
 		o.SetStartAtOperationTime(from.Time.timestamp())
+	case d.basic:
+		o.SetResumeAfter(from.Token)
+	default:
+		o.SetStartAfter(from.Token)
 	}
 	scope, whole := d.streamed(), d.joins.namespaces
 	var stages []bson.M

@@ -205,20 +205,29 @@ func (t *twins) find(ctx context.Context, records []record.Record, changes posit
 
 // kindIn compares a key with the two ends of the _id index, in which each kind is one run.
 func (t *twins) kindIn(ctx context.Context, namespace string, key record.Key, changes positions) (rawbson.Type, error) {
-	kind, keys := kindOf(key), t.collection(cmp.Or(t.keysOf(namespace), namespace))
+	kind := kindOf(key)
+	ends, err := t.outermostKeys(ctx, namespace)
+	for _, end := range ends {
+		if t.note(namespace, end, changes); kindOf(end) != kind {
+			kind = mixed
+		}
+	}
+	return kind, err
+}
+
+// outermostKeys returns a namespace's least and greatest key, if it has any.
+func (d *deployment) outermostKeys(ctx context.Context, namespace string) (ends []record.Key, err error) {
+	keys := d.collection(cmp.Or(d.keysOf(namespace), namespace))
 	for _, direction := range []int{1, -1} {
 		end, err := keys.FindOne(ctx, bson.D{}, options.FindOne().SetSort(byID(direction)).SetProjection(byID(1))).Raw()
 		if errors.Is(err, mongo.ErrNoDocuments) {
 			break
 		} else if err != nil {
-			return mixed, err
+			return nil, err
 		}
-		outermost := record.AppendKey(nil, documentOf(end).id)
-		if t.note(namespace, outermost, changes); kindOf(outermost) != kind {
-			kind = mixed
-		}
+		ends = append(ends, record.AppendKey(nil, documentOf(end).id))
 	}
-	return kind, nil
+	return ends, nil
 }
 
 // forget clears what is known of a collection that is gone.

@@ -86,13 +86,14 @@ func (c *Connection) options(uri string) *options.ClientOptions {
 		o.SetTLSConfig(c.tls)
 	}
 	o.Auth = c.settings.withMechanism(o.Auth)
-	if o.RetryWrites == nil && slices.ContainsFunc(o.Hosts, isDocumentDB) {
+	if o.RetryWrites == nil && slices.ContainsFunc(o.Hosts, IsDocumentDB) {
 		o.SetRetryWrites(false) // it refuses them
 	}
 	return o
 }
 
-func isDocumentDB(host string) bool { return strings.Contains(host, ".docdb.amazonaws.com") }
+// IsDocumentDB reports whether an address is one of Amazon DocumentDB.
+func IsDocumentDB(host string) bool { return strings.Contains(host, ".docdb.amazonaws.com") }
 
 // withUser puts username and password into a connection string. The driver reads authSource and authMechanism,
 // from the string or from DNS, only together with a user.

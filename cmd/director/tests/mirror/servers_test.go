@@ -30,31 +30,54 @@ func TestACertificateSignsIn(t *testing.T) {
 	e2e.Contains(t, l.Run(1, "check").Stdout, "refused the sign-in", "offers MONGODB-AWS")
 }
 
-// refuse makes the server answer a command of this lab's director with an error code, until the result is called.
-func (l *lab) refuse(command string, code int) (end func()) {
+// refuse makes the server answer a command of this lab's director with an error code: so many times, or until the
+// result is called.
+func (l *lab) refuse(command string, code, times int) (end func()) {
 	l.Env = append(l.Env, "MONGO="+l.mongo.URI+"&appName="+l.name)
-	l.command("admin", fmt.Sprintf(`{"configureFailPoint": "failCommand", "mode": "alwaysOn", "data": {"appName": "DB", "failCommands": [%q], "errorCode": %d}}`, command, code))
+	l.command("admin", fmt.Sprintf(`{"configureFailPoint": "failCommand", "mode": {"times": %d}, "data": {"appName": "DB", "failCommands": [%q], "errorCode": %d}}`, times, command, code))
 	return func() { l.command("admin", `{"configureFailPoint": "failCommand", "mode": "off"}`) }
 }
+
+const always = 1 << 20
 
 func TestTheRefusalsOfDocumentDBHaveRemedies(t *testing.T) {
 	l := newLab(t, setup{})
 	l.insert(`{"_id": 1}`, `{"_id": 2}`)
-	end := l.refuse("aggregate", 136)
-	e2e.Contains(t, l.Start().Wait(1).Stderr, "change streams are not enabled", `modifyChangeStreams: 1, database: "`+l.name)
-	l.refuse("find", 303)
-	e2e.Contains(t, l.Start().Wait(1).Stderr, "lacks a feature")
+	end := l.refuse("aggregate", 136, always)
+	e2e.Contains(t, l.Start().Wait(1).Stderr, "change streams are not enabled", "modifyChangeStreams: 1", l.name)
+	l.refuse("find", 115, always)
+	e2e.Contains(t, l.Start().Wait(1).Stderr, "lacks a feature of MongoDB that this input needs")
 	end()
 	l.sync(`items/1 {}`, `items/2 {}`)
 
 	l.remove(`{"_id": 2}`)
-	defer l.refuse("getMore", 136)()
+	defer l.refuse("getMore", 136, always)()
 	e2e.Contains(t, l.Start().Wait(1).Stderr, "no longer holds the changes", "director resync", "change_stream_log_retention_duration")
+}
+
+func TestAServerThatLacksFeaturesIsReadWithBasicCommands(t *testing.T) {
+	l := newLab(t, setup{})
+	l.fill(300)
+	defer l.refuse("find", 115, 1)()
+	d := l.Start()
+	l.awaitCount(d, 300)
+	d.AwaitLog("basic commands are used")
+	l.remove(`{"_id": {"$gt": 0}}`)
+	l.set(0, `{"n": 1}`)
+	l.await(d, `items/0 {"n":1}`)
+	e2e.Check(t, l.items.Drop(t.Context()))
+	l.insert(`{"_id": 1}`, `{"_id": "two"}`)
+	l.await(d, `items/1 {}`, `items/two {}`)
+	d.Stop()
+
+	l.Run(0, "state", "reset", "--input", "shop", "--yes")
+	l.refuse("find", 115, 1)
+	e2e.Contains(t, l.Start().Wait(1).Stderr, "several types")
 }
 
 func TestCosmosDBIsRefusedAtOnce(t *testing.T) {
 	l := newLab(t, setup{})
-	defer l.refuse("aggregate", 2)()
+	defer l.refuse("aggregate", 2, always)()
 	e2e.Contains(t, l.Start().Wait(1).Stderr, "Cosmos DB reports no deletes")
 	l.Env = append(l.Env, "MONGO=mongodb://shop.mongo.cosmos.azure.com:10255")
 	e2e.Contains(t, l.Run(2, "lint").Stdout, "Cosmos DB reports no deletes")
