@@ -14,6 +14,7 @@ import (
 	"github.com/datastream-director/datastream/director/admin"
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/state"
 )
 
 func consoleCommand() *cobra.Command {
@@ -31,7 +32,7 @@ func consoleCommand() *cobra.Command {
 		cfg, problems := config.LoadSettings(path)
 		token := string(cfg.Token)
 		if token == "" {
-			if token, err = admin.ReadToken(cmd.Flag("state").Value.String()); err != nil {
+			if token, err = admin.ReadToken(state.Folder(cmd.Flag("state").Value.String())); err != nil {
 				return errors.Join(problems.Err(), fmt.Errorf("find the token: %w; if director.token is set, name the config that has it", err))
 			}
 		}

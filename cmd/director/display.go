@@ -13,7 +13,6 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 	"golang.org/x/term"
 
-	"github.com/datastream-director/datastream/director/flow"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 )
 
@@ -50,7 +49,7 @@ func (d *display) close() {
 }
 
 // follow shows progress until ctx ends.
-func (d *display) follow(ctx context.Context, engine *flow.Engine, log *slog.Logger) {
+func (d *display) follow(ctx context.Context, engine worker, log *slog.Logger) {
 	const logInterval = 10 * time.Second
 	ticker := time.NewTicker(200 * time.Millisecond)
 	defer ticker.Stop()

@@ -78,7 +78,7 @@ func printJSON[T any](w io.Writer, value T) error {
 }
 
 func stateFlag(cmd *cobra.Command) *string {
-	return cmd.Flags().String("state", "", "the state folder, in place of director.state")
+	return cmd.Flags().String("state", "", "the folder or MongoDB URI of the state, in place of director.state")
 }
 
 // load returns a config that is free of faults, or else its problems as an error.

@@ -66,21 +66,20 @@ func (r *runner) run(ctx context.Context, path string) error {
 	defer closeLog()
 	admin.LogProblems(r.log, problems)
 
-	dir := cmp.Or(*r.state, string(cfg.State))
-	store, err := state.Open(ctx, dir, r.log)
+	location := cmp.Or(*r.state, string(cfg.State))
+	r.reloader.Secrets.AddPassword(location)
+	r.reloader.Log = r.log
+	open := openLone
+	if state.IsURI(location) {
+		open = openMember
+	}
+	seat, err := open(ctx, location, flow.Options{Once: r.once, Secrets: r.reloader.Secrets, Log: r.log, DebugLog: r.debugLog}, r.reloader)
 	if err != nil {
 		return err
 	}
-	defer store.Close()
-	engine, err := flow.Open(ctx, flow.Options{
-		Store: store, Once: r.once, Secrets: r.reloader.Secrets,
-		Log: r.log, DebugLog: r.debugLog,
-	})
-	if err != nil {
-		return err
-	}
-	r.reloader.Log, r.reloader.Engine = r.log, engine
-	service := &admin.Service{Store: store, Engine: engine, Reloader: r.reloader}
+	defer seat.store.Close()
+	engine, service := seat.worker, seat.service
+	r.reloader.Engine = engine
 	if address := cmp.Or(r.listen, cfg.Listen); address != "off" {
 		listener, err := admin.Listen(address)
 		if err != nil {
@@ -88,8 +87,7 @@ func (r *runner) run(ctx context.Context, path string) error {
 		}
 		service.Listen = listener.Addr().String()
 		stop, err := admin.Web{
-			Local:  func() flow.Status { return r.reloader.Complete(engine.Status()) },
-			Config: r.reloader.Config, Commands: service.Client(), Folder: dir,
+			Local: seat.status, Config: r.reloader.Config, Commands: seat.commands, Folder: state.Folder(location),
 		}.Serve(listener)
 		if err != nil {
 			return err
@@ -100,12 +98,12 @@ func (r *runner) run(ctx context.Context, path string) error {
 	if _, err := engine.Apply(ctx, cfg); err != nil {
 		return err
 	}
-	stopCommands, err := service.Serve(dir)
+	stopCommands, err := seat.serve()
 	if err != nil {
 		r.log.Warn("commands such as reload cannot reach this director", "error", err)
 		stopCommands = func() {}
 	}
-	r.log.Info("started", "inputs", len(cfg.Inputs), "targets", len(cfg.Targets), "state", dir, "listen", cmp.Or(service.Listen, "off"))
+	r.log.Info("started", "inputs", len(cfg.Inputs), "targets", len(cfg.Targets), "state", state.Printable(location), "listen", cmp.Or(service.Listen, "off"))
 
 	err = r.attend(running, engine, hangups)
 	stopCommands()
@@ -118,7 +116,7 @@ func (r *runner) run(ctx context.Context, path string) error {
 }
 
 // attend shows progress and reloads until the engine has no reason to go on, or ctx ends.
-func (r *runner) attend(ctx context.Context, engine *flow.Engine, hangups <-chan os.Signal) error {
+func (r *runner) attend(ctx context.Context, engine worker, hangups <-chan os.Signal) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var helpers sync.WaitGroup
 	defer helpers.Wait()

@@ -39,9 +39,11 @@ func withSocket[T any](dir string, use func(path string) (T, error)) (result T, 
 	return use(filepath.Join(short, "s", socketName))
 }
 
-func (s *Service) server() *rpc.Server {
+func (s *Service) server() *rpc.Server { return serverOf(s) }
+
+func serverOf[Receiver *Service | *UnitService | *Relay](receiver Receiver) *rpc.Server {
 	server := rpc.NewServer()
-	if err := server.Register(s); err != nil {
+	if err := server.RegisterName("Service", receiver); err != nil {
 		panic(err) // its methods have the wrong form
 	}
 	return server
@@ -76,11 +78,16 @@ type Client struct {
 	// local is nil if a running director serves the commands.
 	local  *Service
 	folder string // of the running director
+	// relay is set if the client has one of its own.
+	relay *Relay
 }
 
 // Connect returns a client. Load serves the commands that need the config, if no director is running. Without
 // it only a running director will do, and the state is left free for one that is about to start.
 func Connect(ctx context.Context, dir string, load Loader) (*Client, error) {
+	if state.IsURI(dir) {
+		return connectToCluster(ctx, dir, load)
+	}
 	if conn, err := withSocket(dir, func(path string) (net.Conn, error) { return net.Dial("unix", path) }); err == nil {
 		return &Client{rpc: jsonrpc.NewClient(conn), folder: dir}, nil
 	}
@@ -105,7 +112,9 @@ func Connect(ctx context.Context, dir string, load Loader) (*Client, error) {
 
 // Close ends the client.
 func (c *Client) Close() error {
-	if err := c.rpc.Close(); c.local == nil {
+	if err := c.rpc.Close(); c.relay != nil {
+		return c.relay.close()
+	} else if c.local == nil {
 		return err
 	}
 	c.local.Engine.Close(context.Background())

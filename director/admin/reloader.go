@@ -23,7 +23,9 @@ type Reloader struct {
 	Secrets *config.Redactor
 	// Log and Engine must be set before Reload or Watch is called.
 	Log    *slog.Logger
-	Engine *flow.Engine
+	Engine interface {
+		Apply(context.Context, *config.Config) (flow.Changes, error)
+	}
 	// Reloading, if set, is told when a reload begins, and returns what to call when it is over.
 	Reloading func() (done func())
 
@@ -113,8 +115,8 @@ func (r *Reloader) Reload(ctx context.Context) (outcome Outcome) {
 	r.accepted.Store(cfg)
 	r.unstartable.Store(new(problems.Faults()))
 	LogProblems(r.Log, problems)
-	if cfg.State != r.first.State || cfg.Listen != r.first.Listen || cfg.Log != r.first.Log {
-		r.Log.Warn("state, listen and log take effect only when director is started again")
+	if cfg.State != r.first.State || cfg.Lease != r.first.Lease || cfg.Listen != r.first.Listen || cfg.Log != r.first.Log {
+		r.Log.Warn("state, lease, listen and log take effect only when director is started again")
 	}
 	r.Log.Info("reloaded", "started", strings.Join(outcome.Started, ", "), "restarted", strings.Join(outcome.Restarted, ", "), "stopped", strings.Join(outcome.Stopped, ", "))
 	outcome.Applied = true

@@ -12,6 +12,7 @@ import (
 	"net/rpc"
 	"net/rpc/jsonrpc"
 
+	"github.com/datastream-director/datastream/director/cluster"
 	"github.com/datastream-director/datastream/director/state"
 )
 
@@ -57,14 +58,25 @@ func (c *Client) transfer(direction byte) (*net.UnixConn, error) {
 	return conn, err
 }
 
+// ownStore returns nil if a running director holds the state.
+func (c *Client) ownStore() state.Store {
+	switch {
+	case c.local != nil:
+		return c.local.Store
+	case c.relay != nil:
+		return c.relay.store
+	}
+	return nil
+}
+
 // Export writes the state, and counts its entries. It reads what it writes, so that it fails unless that is sound.
 func (c *Client) Export(ctx context.Context, w io.Writer) (entries int, err error) {
 	var export io.ReadCloser
-	if c.local != nil {
+	if store := c.ownStore(); store != nil {
 		from, to := io.Pipe()
 		done := make(chan error)
 		go func() {
-			err := state.Export(ctx, c.local.Store, to)
+			err := state.Export(ctx, store, to)
 			to.Close()
 			done <- err
 		}()
@@ -90,6 +102,8 @@ func (c *Client) Export(ctx context.Context, w io.Writer) (entries int, err erro
 func (c *Client) Import(ctx context.Context, export io.Reader) (int, error) {
 	if c.local != nil {
 		return c.local.Engine.Restore(ctx, export)
+	} else if c.relay != nil {
+		return cluster.Restore(ctx, c.relay.store, export)
 	}
 	conn, err := c.transfer(importing)
 	if err != nil {

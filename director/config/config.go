@@ -76,6 +76,8 @@ type Input struct {
 	// The rest are under "".
 	candidates        map[string][]int
 	watches, excludes func() *regexp.Regexp
+	// allTargets are those of the whole config.
+	allTargets []*Target
 }
 
 // Target is a configured target. Its options have their defaults filled in.

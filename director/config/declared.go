@@ -20,16 +20,17 @@ type sections struct {
 
 // Settings are those of director itself.
 type Settings struct {
-	State           settings.Path   `json:"state" default:".director" doc:"The folder for positions, queues, dead letters and remembered addresses."`
-	Listen          string          `json:"listen" doc:"The address of the probes, the metrics and the console, or off. Unset, it is 127.0.0.1:9750, or any free port if that is taken."`
-	Token           settings.Secret `json:"token" doc:"What the console, the HTTP API and profiles ask for: 16 characters or more. Unset, director makes one, in the file token beside the state."`
-	Hosts           []string        `json:"hosts" doc:"The host names by which the console may be reached, beside localhost and IP addresses."`
-	Pprof           bool            `json:"pprof" doc:"Serves Go's profiles under /debug/pprof/, to whoever has the token."`
-	PluginDir       settings.Path   `json:"plugin_dir" default:"plugins" doc:"The folder of third-party plugins."`
-	SecretsDir      settings.Path   `json:"secrets_dir" default:"secrets" doc:"The folder whose files $secret{name} reads."`
-	BatchSize       int             `json:"batch_size" min:"1" doc:"The batch size of targets that name none. Unset, each type of target has its own."`
-	DeadLetterLimit settings.Size   `json:"dead_letter_limit" default:"1GB" min:"1" doc:"When dead letters take this much, an input that would add one waits."`
-	Log             LogSettings     `json:"log" doc:"Where the log goes, and what it holds."`
+	State           settings.Path     `json:"state" default:".director" doc:"The folder for positions, queues, dead letters and remembered addresses. Or a MongoDB URI with a database, which makes the directors that share it a cluster."`
+	Lease           settings.Duration `json:"lease" default:"7s" doc:"In a cluster, how long a member may be silent before others take over its work. At least 2s."`
+	Listen          string            `json:"listen" doc:"The address of the probes, the metrics and the console, or off. Unset, it is 127.0.0.1:9750, or any free port if that is taken."`
+	Token           settings.Secret   `json:"token" doc:"What the console, the HTTP API and profiles ask for: 16 characters or more. Unset, director makes one, in the file token beside the state."`
+	Hosts           []string          `json:"hosts" doc:"The host names by which the console may be reached, beside localhost and IP addresses."`
+	Pprof           bool              `json:"pprof" doc:"Serves Go's profiles under /debug/pprof/, to whoever has the token."`
+	PluginDir       settings.Path     `json:"plugin_dir" default:"plugins" doc:"The folder of third-party plugins."`
+	SecretsDir      settings.Path     `json:"secrets_dir" default:"secrets" doc:"The folder whose files $secret{name} reads."`
+	BatchSize       int               `json:"batch_size" min:"1" doc:"The batch size of targets that name none. Unset, each type of target has its own."`
+	DeadLetterLimit settings.Size     `json:"dead_letter_limit" default:"1GB" min:"1" doc:"When dead letters take this much, an input that would add one waits."`
+	Log             LogSettings       `json:"log" doc:"Where the log goes, and what it holds."`
 }
 
 type component struct {
@@ -60,6 +61,7 @@ type route struct {
 // InputOptions are the properties that the engine handles for every input.
 type InputOptions struct {
 	schedule.Settings
+	Shards int `json:"shards" default:"1" min:"1" max:"256" doc:"Splits the input into so many parts, which a cluster's members share. It serves mongodb, couchbase and oss."`
 }
 
 // TargetOptions are the properties that the engine handles for every target.

@@ -79,7 +79,7 @@ func (link *Link) decide(in *Input) {
 	id := readsOf(t.Address.ID)
 	unique := id&readsKey != 0 && !t.Address.Steered && (!link.shared || id&pipelines.ReadsNamespace != 0)
 	link.Presumes = t.Address.Reads()&^(readsOrigin|readsKey) == 0 && !link.splits && (unique || !link.excludes)
-	findsOurs := t.Traits.Scans && (t.Traits.Versioned || t.Options.Exclusive) && t.Address.Fixed() && !link.shared
+	findsOurs := t.Traits.Scans && (t.Traits.Versioned || t.Options.Exclusive && in.Options.Shards < 2) && t.Address.Fixed() && !link.shared
 	link.Remembers = !t.Options.Debug.DontSendLogs && (!link.Presumes || !t.Traits.IgnoreDrops && !findsOurs)
 	if link.Remembers && link.excludes { // a document that never passed has no claim on its address
 		link.Presumes = false

@@ -55,6 +55,7 @@ func Load(ctx context.Context, path string, options Options) (*Config, Problems)
 		inputs, targets := l.components(ctx, plugins)
 		l.route(path, inputs, targets)
 		l.link()
+		l.checkShards()
 		l.readTests()
 		l.warnOfUnusedPipelines()
 		l.keepPipelines()
@@ -184,9 +185,7 @@ func (l *loader) readSettings(path string) {
 	if e := first["log"]; e != nil {
 		l.checkLog(e)
 	}
-	if e := first["state"]; e != nil && strings.Contains(e.places["state"].Value, "://") {
-		l.fault(e, "state", "state is a URI, but the state can only be kept in a folder; name one")
-	}
+	l.checkCluster(first["state"], first["lease"])
 }
 
 // ShortestToken keeps a token from being guessed.

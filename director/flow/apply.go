@@ -32,6 +32,9 @@ func (e *Engine) Apply(ctx context.Context, cfg *config.Config) (Changes, error)
 // apply takes nil for the last config again.
 func (e *Engine) apply(ctx context.Context, declared *config.Config, check bool) (Changes, error) {
 	declared = cmp.Or(declared, e.rebuilds.declared)
+	if err := e.makeWhole(ctx, declared); err != nil {
+		return Changes{}, err
+	}
 	old, cfg := e.running.Load(), e.rebuilds.withSuccessors(declared)
 	fresh := e.supervise(old, cfg)
 	if check {
@@ -74,7 +77,7 @@ func (e *Engine) apply(ctx context.Context, declared *config.Config, check bool)
 	e.warnOfOrphanedQueues(old, next)
 	e.rebuilds.declared = declared
 	e.driveRebuilds()
-	return changesBetween(old, next, fresh), nil
+	return changesBetween(old.config, next.config, fresh), nil
 }
 
 // supervise returns supervisors for the components that need a new process.
@@ -195,8 +198,8 @@ func (e *Engine) warnOfOrphanedQueues(old, next *topology) {
 	}
 }
 
-func changesBetween(old, next *topology, fresh map[*config.Component]*host.Supervisor) Changes {
-	before, after := old.names(), next.names()
+func changesBetween(old, next *config.Config, fresh map[*config.Component]*host.Supervisor) Changes {
+	before, after := namesIn(old), namesIn(next)
 	var changes Changes
 	for c := range fresh {
 		if name := c.Kind + " " + c.Name; slices.Contains(before, name) {
@@ -211,16 +214,10 @@ func changesBetween(old, next *topology, fresh map[*config.Component]*host.Super
 	return changes
 }
 
-func (t *topology) names() []string {
+func namesIn(cfg *config.Config) []string {
 	var names []string
-	for name := range t.sources {
-		names = append(names, "input "+name)
-	}
-	for name := range t.outlets {
-		names = append(names, "target "+name)
-	}
-	for _, p := range t.processors {
-		names = append(names, "processor "+p.name)
+	for _, c := range componentsOf(cfg) {
+		names = append(names, c.Kind+" "+c.Name)
 	}
 	slices.Sort(names)
 	return slices.Compact(names)

@@ -1,7 +1,9 @@
 package flow
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"log/slog"
 	"reflect"
 	"slices"
@@ -40,11 +42,28 @@ func (c claim) isNear(t *config.Target) bool {
 func (c *claims) claim(ctx context.Context, t *config.Target, pattern, namespace string, active func(string) bool) (string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	container := t.Address.Clean(pattern)
-	var all []claim
-	if _, err := state.GetJSON(ctx, c.store, state.Containers.Key(container), &all); err != nil {
-		return "", err
+	key := state.Containers.Key(t.Address.Clean(pattern))
+	for { // another member of a cluster may claim the container meanwhile
+		var all []claim
+		stored, err := state.GetValue(ctx, c.store, key)
+		if stored != nil {
+			err = cmp.Or(err, json.Unmarshal(stored, &all))
+		}
+		if err != nil {
+			return "", err
+		}
+		prefix, changed := c.add(all, t, pattern, namespace, active)
+		if changed == nil {
+			return prefix, nil
+		}
+		if swapped, err := c.store.Swap(ctx, stored, state.JSON(key, changed)); swapped || err != nil {
+			return prefix, err
+		}
 	}
+}
+
+// add returns the claims with the namespace's among them, or nil if it is there already.
+func (c *claims) add(all []claim, t *config.Target, pattern, namespace string, active func(string) bool) (idPrefix string, changed []claim) {
 	ours := claim{Target: t.Name, Servers: t.Traits.Servers, Namespace: namespace, Spelling: xxh3.HashString(pattern)}
 	at := slices.IndexFunc(all, func(other claim) bool { return other.isNear(t) && other.Namespace == namespace })
 	// One that differs only by an edit of the config, as when a collection is renamed, is no rival.
@@ -55,7 +74,7 @@ func (c *claims) claim(ctx context.Context, t *config.Target, pattern, namespace
 	case at < 0 && rival >= 0 && t.Traits.IdIsDefault:
 		ours.IDPrefix = namespace + ":"
 		c.log.Warn("two namespaces come to one name, so the ids of the second start with its namespace",
-			"target", t.Name, "container", container, "first", all[rival].Namespace, "second", namespace)
+			"target", t.Name, "container", t.Address.Clean(pattern), "first", all[rival].Namespace, "second", namespace)
 	case at >= 0 && t.Traits.IdIsDefault:
 		ours.IDPrefix = all[at].IDPrefix
 	}
@@ -67,7 +86,7 @@ func (c *claims) claim(ctx context.Context, t *config.Target, pattern, namespace
 	default:
 		all[at] = ours
 	}
-	return ours.IDPrefix, c.store.Apply(ctx, state.Changes{state.JSON(state.Containers.Key(container), all)})
+	return ours.IDPrefix, all
 }
 
 // near returns the claims on a container of the target's server, by whichever target.

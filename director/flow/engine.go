@@ -29,6 +29,8 @@ type Options struct {
 	Secrets  *config.Redactor
 	// Once delivers what the sources hold now, whatever the schedules say.
 	Once bool
+	// Part is set for an engine in a cluster.
+	Part *Part
 }
 
 // shared is what every part of an engine uses.
@@ -40,6 +42,9 @@ type shared struct {
 	// idle, if set, reports the inputs that are started only to serve commands.
 	idle         func(*config.Input) bool
 	engineStatus func() Status
+
+	// part is nil outside a cluster.
+	part *part
 
 	letters *letterbox
 	claims  *claims
@@ -102,13 +107,18 @@ func (t *topology) without(paused map[string]*source) *topology {
 }
 
 // Open returns an engine that runs nothing yet.
-func Open(ctx context.Context, o Options) (e *Engine, _ error) {
-	s := &shared{store: o.Store, log: o.Log, debugLog: o.DebugLog, secrets: o.Secrets, once: o.Once, claims: &claims{store: o.Store, log: o.Log}}
+func Open(ctx context.Context, o Options) (e *Engine, err error) {
+	part := newPart(o)
+	o.Store = part.view(o.Store)
+	s := &shared{part: part, store: o.Store, log: o.Log, debugLog: o.DebugLog, secrets: o.Secrets, once: o.Once, claims: &claims{store: o.Store, log: o.Log}}
 	s.started, e = time.Now(), &Engine{shared: s}
 	s.engineStatus = e.Status
 	e.running.Store(new(topology))
 	s.letters = newLetterbox(s)
-	return e, e.load(ctx)
+	if err = e.load(ctx); err != nil {
+		part.close()
+	}
+	return e, err
 }
 
 // Wait returns when there is no reason to go on. With Once, that is when all has been delivered. Otherwise it is
@@ -171,6 +181,7 @@ func (e *Engine) Close(ctx context.Context) {
 	})
 	inParallel(t.outlets, func(o *outlet) { o.close(patience) })
 	inParallel(t.processors, (*processor).close)
+	e.part.close()
 	if patience.Err() != nil && e.failure.Load() == nil {
 		e.log.Warn("some records were not delivered in time, and will be read again at the next start")
 	}

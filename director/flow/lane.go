@@ -10,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/datastream-director/datastream/director/host"
+	"github.com/datastream-director/datastream/director/state"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
 )
@@ -179,10 +180,16 @@ func (l *lane) deliver(ctx context.Context, slots []slot) (rejected int, err err
 		rejected += s.counts()
 		s.shipment.batch.fail(s.shipment.origin(int(s.index)), l.target, reason)
 	}}.run(ctx, slots, false)
+	if err != nil || l.part.lapsed() {
+		l.part.doubt(l.target, slots)
+	}
 	return rejected, err
 }
 
 func (l *lane) write(ctx context.Context, p *host.Process, slots []slot) ([]*pb.Failure, error) {
+	if l.part.lapsed() {
+		return nil, state.ErrFenced
+	}
 	l.packer.Reset()
 	for _, s := range slots {
 		l.packer.Add(s.record())

@@ -104,7 +104,7 @@ func (box *letterbox) settle(b *batch, changes *state.Changes) {
 }
 
 func (box *letterbox) add(l state.Letter) state.Change {
-	l.Reason = box.secrets.Redact(l.Reason)
+	l.Reason, l.Shard = box.secrets.Redact(l.Reason), int(box.part.shard().GetIndex())
 	change := state.JSON(state.LetterKey(l.ID()), l)
 	box.file(&l, len(change.Value), true)
 	box.noisy.Do(func() {

@@ -10,7 +10,6 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/datastream-director/datastream/director/state"
-	"github.com/datastream-director/datastream/plugins/rawbson"
 	"github.com/datastream-director/datastream/plugins/record"
 )
 
@@ -89,19 +88,6 @@ func forgetPlaces(ctx context.Context, store state.Store, input, target string) 
 		state.RemoveAll(ctx, store, state.Removals.Key(input, target)),
 		state.RemoveAll(ctx, store, state.Owners.Key(target)),
 	)
-}
-
-// appendIdentity appends bytes that are equal for keys that the source holds equal, such as 1 and 1.0.
-func appendIdentity(dst []byte, key record.Key) []byte {
-	if key.Value().Type == rawbson.ObjectID {
-		return append(dst, key...)
-	}
-	return key.AppendTypedText(dst)
-}
-
-// textOfIdentity undoes appendIdentity for a key that is text.
-func textOfIdentity(identity []byte) (text []byte, isText bool) {
-	return bytes.CutPrefix(identity, []byte("string:"))
 }
 
 // compare sorts a document's earlier places into those that held routes keep, encoded, and those to be removed.

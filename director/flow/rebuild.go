@@ -90,6 +90,7 @@ type rebuilds struct {
 func (e *Engine) loadRebuilds(ctx context.Context) (err error) {
 	all := map[string]Rebuild{}
 	err = state.EachJSON(ctx, e.store, state.Rebuilds.Key(), func(_ []byte, r Rebuild) { all[r.Target] = r })
+	maps.DeleteFunc(all, func(target string, _ Rebuild) bool { return !e.part.feedsAlone(target) })
 	e.rebuilds.mu.Lock()
 	defer e.rebuilds.mu.Unlock()
 	e.rebuilds.byTarget, e.rebuilds.drivers = all, map[string]*task{}
@@ -252,6 +253,10 @@ func (e *Engine) newRebuild(ctx context.Context, target string) (r Rebuild, err 
 	o := t.outlets[target]
 	if o == nil || !o.target.Traits.Rebuilds || !o.target.Mirrors() {
 		return r, fmt.Errorf("target %s keeps a log, or has no way to swap; director resync copies into a target as it is", target)
+	}
+	if !e.part.feedsAlone(target) {
+		return r, fmt.Errorf("several units of the cluster feed target %s, and they cannot swap at one moment; "+
+			"add a target with a new index, which gets a copy, and then move the alias on the server", target)
 	}
 	if t.outlets[config.SuccessorName(target)] != nil {
 		return r, fmt.Errorf("a rebuild needs the name %s, which a target has; rename that", config.SuccessorName(target))

@@ -37,6 +37,10 @@ func (s *source) resend(ctx context.Context, r resend) error {
 	if !s.input.Traits.LooksUp && !r.whole {
 		return fmt.Errorf("input %s cannot read single documents again; run director resync", s.input.Name)
 	}
+	var err error
+	if r.documents, err = s.ownOf(ctx, r.documents); err != nil {
+		return err
+	}
 	r.outcome = make(chan error, 1)
 	select {
 	case s.resends <- &r:

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 
 	"github.com/datastream-director/datastream/director/state"
 )
@@ -13,6 +14,7 @@ import (
 // load reads what the engine keeps in memory of its store. Nothing may be running.
 func (e *Engine) load(ctx context.Context) (err error) {
 	e.queues, err = openQueues(ctx, e.store)
+	maps.DeleteFunc(e.queues, func(target string, _ *queue) bool { return !e.part.delivers(target) })
 	return cmp.Or(err, e.letters.load(ctx), e.loadRebuilds(ctx))
 }
 

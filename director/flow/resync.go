@@ -30,6 +30,11 @@ func (r Resync) targetsOf(in *config.Input) []string {
 	return targets
 }
 
+// Concerns reports whether any input of a config would have to copy.
+func (r Resync) Concerns(cfg *config.Config) bool {
+	return slices.ContainsFunc(cfg.Inputs, func(in *config.Input) bool { return r.targetsOf(in) != nil })
+}
+
 // Resync has the inputs of cfg copy their documents again, at once if they are running and otherwise at their next
 // start. A running config takes the place of cfg. It returns the names of those inputs.
 func (e *Engine) Resync(ctx context.Context, cfg *config.Config, r Resync) ([]string, error) {

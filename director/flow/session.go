@@ -101,6 +101,7 @@ func (s *session) prepare(ctx context.Context) (start *pb.Start, err error) {
 	s.awaiting = s.served.Awaiting
 	start = &pb.Start{Once: s.once, WantsChanged: wantsChanged(in), SkipMeta: !wantsMeta(in)}
 	s.served.fill(start)
+	start.Shard = s.part.shard()
 	start.Positions, err = s.positions(ctx)
 	return start, err
 }

@@ -16,6 +16,8 @@ import (
 type Letter struct {
 	Time  time.Time `json:"time"`
 	Input string    `json:"input"`
+	// Shard is the index of the input's shard that made it.
+	Shard int `json:"shard,omitempty"`
 	// Target is empty if the record failed before any route.
 	Target string `json:"target,omitempty"`
 	// Processed says that the record comes from a queue, and has been through its pipelines.
@@ -67,6 +69,9 @@ func (l *Letter) ID() string {
 	}
 	return Number(xxh3.HashStringSeed(fmt.Sprintf("%q %t %d", l.Target, l.Processed, version), DocumentHash(l.Input, l.Namespace, l.Key)))
 }
+
+// IsLetter reports whether a key, or a prefix, is among those of the letters.
+func IsLetter(key []byte) bool { return letterTable.Holds(key) }
 
 // LetterKey returns the key of the letter with an id.
 func LetterKey(id string) []byte { return letterTable.Key(id) }

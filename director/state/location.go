@@ -1,12 +1,27 @@
 package state
 
 import (
+	"context"
+	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/zeebo/xxh3"
 )
+
+// Open returns the store in a folder or at a MongoDB URI, and makes it if need be.
+func Open(ctx context.Context, location string, log *slog.Logger) (Store, error) {
+	if IsURI(location) {
+		return OpenMongo(ctx, location)
+	}
+	s, err := openFolder(ctx, location, log)
+	if err != nil {
+		return nil, fmt.Errorf("open the state in %s: %w", location, err)
+	}
+	return s, nil
+}
 
 // IsURI reports whether the state is in MongoDB, where directors share it, rather than in a folder.
 func IsURI(location string) bool { return strings.Contains(location, "://") }

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -19,28 +20,29 @@ import (
 // ErrInUse reports a state folder that another process holds.
 var ErrInUse = errors.New("another director is using it; stop that one, or give this one its own --state")
 
-// Open returns the store in a folder, which it makes if need be.
-func Open(ctx context.Context, dir string, log *slog.Logger) (Store, error) {
-	var s Store
-	err := os.MkdirAll(dir, 0o700) // dead letters and queues hold users' documents
-	if err == nil {
-		s, err = openPebble(vfs.Default, dir, log)
+func openFolder(ctx context.Context, dir string, log *slog.Logger) (Store, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil { // dead letters and queues hold users' documents
+		return nil, err
 	}
+	s, err := openPebble(vfs.Default, dir, log)
 	if err == nil {
-		if err = checkFormat(ctx, s); err != nil {
+		if err = checkFormat(ctx, s); err == nil {
+			err = FinishImport(ctx, s)
+		}
+		if err != nil {
 			s.Close()
 		}
 	}
-	if err != nil {
-		return nil, fmt.Errorf("open the state in %s: %w", dir, err)
-	}
-	return s, nil
+	return s, err
 }
 
 // OpenMemory returns an empty store that lasts until it is closed.
 func OpenMemory() (Store, error) { return openPebble(vfs.NewMem(), "", slog.New(slog.DiscardHandler)) }
 
-type pebbleStore struct{ db *pebble.DB }
+type pebbleStore struct {
+	db       *pebble.DB
+	swapping *sync.Mutex
+}
 
 func openPebble(files vfs.FS, dir string, log *slog.Logger) (Store, error) {
 	options := &pebble.Options{
@@ -55,7 +57,7 @@ func openPebble(files vfs.FS, dir string, log *slog.Logger) (Store, error) {
 	if filesystem.IsLocked(err) {
 		return nil, ErrInUse
 	}
-	return pebbleStore{db}, err
+	return pebbleStore{db, new(sync.Mutex)}, err
 }
 
 func (s pebbleStore) Get(ctx context.Context, keys [][]byte, found func(int, []byte)) error {
@@ -110,6 +112,15 @@ func (s pebbleStore) Apply(_ context.Context, changes Changes) error {
 		}
 	}
 	return batch.Commit(pebble.Sync)
+}
+
+func (s pebbleStore) Swap(ctx context.Context, old []byte, change Change) (bool, error) {
+	s.swapping.Lock()
+	defer s.swapping.Unlock()
+	if now, err := GetValue(ctx, s, change.Key); err != nil || !bytes.Equal(now, old) {
+		return false, err
+	}
+	return true, s.Apply(ctx, Changes{change})
 }
 
 func (s pebbleStore) Close() error { return s.db.Close() }

@@ -69,3 +69,8 @@ func QueueEntries(ctx context.Context, s Store, visit func(QueueEntry)) error {
 	}
 	return err
 }
+
+// HasQueue reports whether anything is queued for a target.
+func HasQueue(ctx context.Context, s Store, target string) (bool, error) {
+	return HasAny(ctx, s, queueIndex.Key(target))
+}

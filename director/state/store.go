@@ -18,6 +18,9 @@ type Store interface {
 	Scan(ctx context.Context, prefix, from []byte, visit func(key, value []byte) bool) error
 	// Apply makes the changes, in order. They are all durable when it returns nil, and a crash keeps all or none.
 	Apply(ctx context.Context, changes Changes) error
+	// Swap makes a change if its key still has the value old, which is empty for a key that is not there. It serves
+	// the keys that several directors write, and is atomic only among calls of Swap.
+	Swap(ctx context.Context, old []byte, change Change) (bool, error)
 	Close() error
 }
 
@@ -57,7 +60,7 @@ const (
 	Positions   Table = "position"  // input, the input's own key: the input's own bytes
 	Ticks       Table = "tick"      // kind, name: the last run of a schedule, as a JSON time
 	Containers  Table = "container" // container: JSON of the namespaces that have come to it
-	Addresses   Table = "a"         // hash of input and target, hash of namespace, typed key: addresses
+	Addresses   Table = "a"         // hash of input and target, hash of namespace, key: addresses
 	Owners      Table = "o"         // target, container and id: hash of the source document that wrote there last, and its routing
 	Versions    Table = "version"   // input: the last version given to a record with remembered addresses, as JSON
 	Removals    Table = "removal"   // input, target, number: a batch of deletes that may not have been sent
@@ -70,6 +73,9 @@ const (
 	Rebuilds    Table = "rebuild"   // target: JSON of its latest rebuild
 	importTable Table = "import"    // the phase of an import that has been committed
 	stagedTable Table = "staged"    // any other key: its value in an import
+	Doubts      Table = "doubt"     // input, id: JSON of a write that may have arrived after its lease was lost
+	Layouts     Table = "layout"    // input: the number of shards among which its state is split, as JSON
+	shardTable  Table = "shard"     // input, number of shards, index, and a key of another table: as in that table
 	letterTable Table = "letter"    // id: a dead letter, as JSON
 	queueTable  Table = "queue"     // target, number: a batch
 	queueIndex  Table = "queued"    // target, number: JSON of the batch's input and size
@@ -97,9 +103,9 @@ func checkFormat(ctx context.Context, s Store) error {
 		return s.Apply(ctx, Changes{{formatTable.Key(), []byte(strconv.Itoa(FormatVersion))}})
 	}
 	if version != FormatVersion {
-		return fmt.Errorf("it has format version %d and this director reads version %d; use the release that wrote it, or a later one", version, FormatVersion)
+		return fmt.Errorf("%w: it has format version %d and this director reads version %d; use the release that wrote it, or a later one", ErrUnusable, version, FormatVersion)
 	}
-	return FinishImport(ctx, s)
+	return nil
 }
 
 // GetValue returns a copy of one value, or nil.
@@ -125,4 +131,13 @@ func JSON[T any](key []byte, value T) Change {
 		panic(err)
 	}
 	return Change{key, data}
+}
+
+// HasAny reports whether some key starts with prefix.
+func HasAny(ctx context.Context, s Store, prefix []byte) (found bool, err error) {
+	err = s.Scan(ctx, prefix, nil, func(_, _ []byte) bool {
+		found = true
+		return false
+	})
+	return found, err
 }

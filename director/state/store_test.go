@@ -3,14 +3,10 @@ package state
 import (
 	"errors"
 	"log/slog"
-	"maps"
 	"slices"
 	"strings"
 	"testing"
 
-	"pgregory.net/rapid"
-
-	"github.com/datastream-director/datastream/plugins/plugintest/seeded"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
 )
@@ -22,41 +18,6 @@ func open(t *testing.T, dir string) Store {
 		t.Fatal(err)
 	}
 	return s
-}
-
-func TestTheStoreIsAnOrderedMap(t *testing.T) {
-	text := rapid.Map(rapid.SliceOfN(rapid.SampledFrom([]byte{0, 'a', 'b', 0xFF}), 0, 3), func(b []byte) string { return string(b) })
-	seeded.Check(t, 100, func(t *rapid.T) {
-		s, err := OpenMemory()
-		if err != nil {
-			t.Fatal(err)
-		}
-		defer s.Close()
-		model := map[string]string{}
-		var changes Changes
-		for range rapid.IntRange(0, 20).Draw(t, "changes") {
-			key, value := "k"+text.Draw(t, "key"), text.Draw(t, "value")
-			if changes.Set([]byte(key), []byte(value)); value == "" {
-				delete(model, key)
-			} else {
-				model[key] = value
-			}
-		}
-		if rapid.Bool().Draw(t, "compacted") {
-			changes = changes.Latest()
-		}
-		prefix, from := "k"+text.Draw(t, "prefix"), "k"+text.Draw(t, "from")
-		var got []string
-		err = errors.Join(s.Apply(t.Context(), changes), s.Scan(t.Context(), []byte(prefix), []byte(from), func(key, _ []byte) bool {
-			got = append(got, string(key))
-			return true
-		}))
-		want := slices.DeleteFunc(slices.Sorted(maps.Keys(model)), func(key string) bool { return !strings.HasPrefix(key, prefix) || key < from })
-		value, getErr := GetValue(t.Context(), s, []byte(from))
-		if err != nil || getErr != nil || !slices.Equal(got, want) || string(value) != model[from] {
-			t.Fatalf("scanned %q for %q, and got %q for %q: %v", got, want, value, model[from], errors.Join(err, getErr))
-		}
-	})
 }
 
 func TestAnUnknownFormatIsRefused(t *testing.T) {

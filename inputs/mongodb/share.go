@@ -2,6 +2,7 @@ package mongodb
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -115,7 +116,7 @@ func (d *deployment) holds(ctx context.Context, s share, records []record.Record
 	}
 	answers := bson.M{"$map": bson.M{"input": bson.M{"$literal": arrayOf(keys)}, "as": "key", "in": s.holds("$$key")}}
 	var found []struct{ Held []bool }
-	cursor, err := d.client.Database(records[0].Database()).Aggregate(ctx, []bson.M{{"$documents": bson.A{bson.M{"held": answers}}}})
+	cursor, err := d.client.Database(cmp.Or(append(d.selection.databases(), "admin")...)).Aggregate(ctx, []bson.M{{"$documents": bson.A{bson.M{"held": answers}}}})
 	if err == nil {
 		err = cursor.All(ctx, &found)
 	}

@@ -20,8 +20,8 @@ type Sharder interface {
 
 // Holder tells the shards' documents apart, so that one shard never removes another's.
 type Holder interface {
-	// Holds takes records that have only a namespace and a key. It reports for each whether Read would send it to
-	// the shard, also if there is no such document. Calls may come at any time, several at once.
+	// Holds reports for each record whether Read would send its document to the shard, also if there is no such
+	// document. Only the key may count, since nothing else need be set. Calls may come at any time, several at once.
 	Holds(ctx context.Context, shard *Shard, documents []record.Record) ([]bool, error)
 }
 

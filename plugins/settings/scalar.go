@@ -78,7 +78,7 @@ func (c *Conformer) stringJSON(node *yaml.Node, s *Schema) (string, error) {
 			return "", errors.New("is not allowed; " + Suggest(text, choices))
 		}
 		text = choices[i]
-	case s.Format == FormatPath && text != "" && text != "-" && !filepath.IsAbs(text) && !strings.Contains(text, "-----BEGIN "):
+	case s.Format == FormatPath && text != "" && text != "-" && !filepath.IsAbs(text) && !strings.Contains(text, "-----BEGIN ") && !strings.Contains(text, "://"):
 		text = filepath.Join(c.Dir, text)
 	}
 	return quote(text), nil

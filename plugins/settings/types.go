@@ -43,8 +43,8 @@ type URI string
 // Schema implements Describer.
 func (URI) Schema() *Schema { return &Schema{Type: "string", Format: FormatURI} }
 
-// Path names a file. A relative one reaches the plugin made absolute, from the YAML file that holds it. "-" and
-// PEM text are left as they are.
+// Path names a file. A relative one reaches the plugin made absolute, from the YAML file that holds it. "-", a URI
+// and PEM text are left as they are.
 type Path string
 
 // Schema implements Describer.
