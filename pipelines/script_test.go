@@ -62,6 +62,20 @@ func TestAScriptsFailures(t *testing.T) {
 	})
 }
 
+func TestAScriptsValuesCannotCrashIt(t *testing.T) {
+	for _, c := range []struct {
+		format            record.Format
+		body, input, want string
+	}{
+		{record.BSON, `return {at: doc.at.In(null)}`, `{"at":{"$date":"2024-03-05T06:07:08Z"}}`, "...missing Location"},
+		{record.JSON, `return {text: JSON.stringify(doc)}`, strings.Repeat(`{"a":`, 600) + "1" + strings.Repeat("}", 600), "...more than 500 levels"},
+	} {
+		if got := outcome(chainOf(t, scriptStep(c.body)), update(t, c.format, c.input)); !matches(got, c.want) {
+			t.Errorf("%s: got %.200s", c.body, got)
+		}
+	}
+}
+
 func TestAScriptWorksAfterItsTimeRanOut(t *testing.T) {
 	chain := chainOf(t, scriptStep(`while (doc.spin); return doc`, "timeout: 500ms"))
 	for _, c := range [][2]string{{`{"spin":true}`, "...ran for more"}, {`{}`, `{}`}} {
@@ -84,10 +98,10 @@ func TestBSONTypesInAScript(t *testing.T) {
 	}
 	out, _, err := process(chainOf(t, scriptStep(`return {
 		id: doc._id.slice(-2), size: doc.exact.String().length, moved: doc.big, digits: "" + doc.big, long: doc.long + 1, price: doc.price * 2,
-		unix: doc.at.Unix(), day: doc.at.Format("2006-01-02"), month: doc.at.Month(), later: doc.at.AddDate(1, 0, 0),
+		unix: doc.at.Unix(), day: doc.at.Format("2006-01-02"), month: "m" + doc.at.UTC().Month(), after: doc.at.Add(5).After(doc.at), later: doc.at.AddDate(1, 0, 0),
 		uuid: stringFromBinData(doc.uuid), kind: doc.uuid.Subtype, t: doc.ts.T}`)), rec)
 	want := update(t, record.BSON, `{"id":"01","size":35,"moved":{"$numberLong":"9007199254740993"},"digits":"9007199254740993","long":{"$numberLong":"8"},"price":10.0,
-		"unix":1709618828,"day":"2024-03-05","month":3,"later":{"$date":"2025-03-05T06:07:08.120Z"},"uuid":"00010203-0405-0607-0809-0a0b0c0d0e0f","kind":4,"t":9}`)
+		"unix":1709618828,"day":"2024-03-05","month":"m3","after":true,"later":{"$date":"2025-03-05T06:07:08.120Z"},"uuid":"00010203-0405-0607-0809-0a0b0c0d0e0f","kind":4,"t":9}`)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,12 +15,15 @@ import (
 func (m *machine) convert(v document.Value) goja.Value { return m.convertAt(v, 0) }
 
 func (m *machine) convertAt(v document.Value, depth int) goja.Value {
+	if depth > document.MaxDepth {
+		return m.halt(document.ErrTooDeep)
+	}
 	switch raw := v.BSON(); raw.Type {
 	case 0, rawbson.String, rawbson.ObjectID, rawbson.Symbol, rawbson.Code, rawbson.Int32, rawbson.Int64, rawbson.Double,
 		rawbson.Bool, rawbson.Null, rawbson.Document, rawbson.Array:
 	case rawbson.Date:
 		t, _ := v.Time()
-		return m.ToValue(t)
+		return m.ToValue(date{t})
 	default:
 		var decoded any
 		if err := (bson.RawValue{Type: bson.Type(raw.Type), Value: raw.Data}).Unmarshal(&decoded); err != nil {
@@ -39,11 +42,8 @@ func (m *machine) convertAt(v document.Value, depth int) goja.Value {
 		}
 		return m.ToValue(v.Float())
 	case document.Object:
-		return m.NewDynamicObject(&object{machine: m, base: v})
+		return m.NewDynamicObject(&object{machine: m, base: v, depth: depth})
 	case document.Array:
-		if depth > document.MaxDepth {
-			return m.halt(document.ErrTooDeep)
-		}
 		var items []any
 		for _, member := range v.Members {
 			items = append(items, m.convertAt(member, depth+1))

@@ -17,6 +17,7 @@ import (
 var (
 	objectType    = reflect.TypeFor[*object]()
 	promiseType   = reflect.TypeFor[*goja.Promise]()
+	dateType      = reflect.TypeFor[date]()
 	timeType      = reflect.TypeFor[time.Time]()
 	driverPackage = reflect.TypeFor[bson.Binary]().PkgPath()
 
@@ -112,6 +113,8 @@ func (m *machine) exportObject(o *goja.Object, was document.Value, depth int) (d
 	switch t := o.ExportType(); {
 	case t == objectType:
 		return o.Export().(*object).edited(depth)
+	case t == dateType:
+		return document.Instant(o.Export().(date).Time.UTC()), nil
 	case t == timeType:
 		if instant, valid := o.Export().(time.Time); valid {
 			return document.Instant(instant.UTC()), nil
@@ -121,8 +124,6 @@ func (m *machine) exportObject(o *goja.Object, was document.Value, depth int) (d
 		return document.Value{}, errInvalidDate
 	case t.PkgPath() == driverPackage:
 		return fromDriver(o.Export())
-	case t.Kind() >= reflect.Int && t.Kind() <= reflect.Uint64: // such as the month of a date
-		return document.Int(o.ToInteger()), nil
 	}
 	arena := m.item.Arena()
 	if was.Kind() == document.Object {
@@ -135,6 +136,9 @@ func (m *machine) exportObject(o *goja.Object, was document.Value, depth int) (d
 		v, err := m.export(o.Get(name), was.Field(name), depth+1)
 		if err != nil {
 			return v, err
+		}
+		if m.querying && (name == "$in" || name == "$nin") {
+			v = m.withHexTexts(v)
 		}
 		if v.Exists() {
 			result.Put(name, v)

@@ -138,6 +138,11 @@ func (m *machine) run(work func() error) *Error {
 }
 
 func (m *machine) try(work func() error) (err error) {
+	defer func() {
+		if reason := recover(); reason != nil { // as from a Go method that is given a bad argument
+			err, m.spoiled = fmt.Errorf("the script made a call that failed (%v); check its arguments", reason), true
+		}
+	}()
 	m.task = func() { err = work() }
 	if _, thrown := m.enter(goja.Undefined()); thrown != nil {
 		return thrown

@@ -10,6 +10,7 @@ import (
 type object struct {
 	*machine
 	base    document.Value // in bytes that never change
+	depth   int
 	listed  bool
 	members []member
 	index   map[string]int // of a large object
@@ -71,7 +72,7 @@ func (o *object) Get(name string) goja.Value {
 		return nil
 	}
 	if m.value == nil {
-		m.value = o.convert(m.raw)
+		m.value = o.convertAt(m.raw, o.depth+1)
 	}
 	return m.value
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/datastream-director/datastream/pipelines/document"
 	"github.com/datastream-director/datastream/pipelines/join"
+	"github.com/datastream-director/datastream/plugins/rawbson"
 )
 
 // errPending stops a call that waits for a batched answer. The record is run again when that has come.
@@ -132,6 +133,22 @@ func (m *machine) parseQuery(call goja.FunctionCall) (q query, err error) {
 	defer func() { m.querying = false }()
 	q.subject, err = m.export(call.Argument(0), document.Value{}, 0)
 	return q, err
+}
+
+// withHexTexts adds to a list of ObjectIds their texts, since Monstache converts some such lists and not others.
+func (m *machine) withHexTexts(list document.Value) document.Value {
+	if list.Kind() != document.Array {
+		return list
+	}
+	both := m.item.Arena().Array()
+	for _, v := range list.Members {
+		if v.BSON().Type != rawbson.ObjectID {
+			return list
+		}
+		both.Add(v)
+		both.Add(document.Text(v.Text()))
+	}
+	return both
 }
 
 // sortOrder also takes a list of names, of which those that start with a minus descend.

@@ -45,7 +45,7 @@ func (e *Error) Error() string {
 }
 
 var (
-	namesUnderscore = regexp.MustCompile(`(^|[^\w$.'"])_([^\w$'"]|$)`)
+	namesUnderscore = regexp.MustCompile(`(^|[^\w$.])_([^\w$'"]|$)`)
 	// namesDescription finds its use by a function that declares no third parameter.
 	namesDescription = regexp.MustCompile(`\b(arguments|updatedFields|removedFields|truncatedArrays)\b`)
 )

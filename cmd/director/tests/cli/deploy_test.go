@@ -29,7 +29,7 @@ func TestTheConfigsInDeployPassLint(t *testing.T) {
 			p.Write("mounted/"+name, "mongodb://localhost/director")
 		}
 		for _, name := range []string{"token", "search-password"} {
-			p.Write("mounted/"+name, "long enough for either")
+			p.Write("mounted/"+name, "long-enough-for-either")
 		}
 		for name, content := range values.Files {
 			p.Write(name, content)

@@ -82,15 +82,17 @@ func TestAScriptQueriesTheSource(t *testing.T) {
 			none: [findId(9, brands), findOne({name: "none"}, brands)],
 			top: find({brand: doc.brand}, parts),
 			ranks: doc.parts.map(function (id) { return findId(id, {collection: "parts", select: {rank: 1}}).rank }),
+			listed: find({brand: {$in: [doc.brand]}}, {collection: "parts"}).length,
 			total: pipe([{$group: {_id: null, sum: {$sum: "$rank"}}}], parts)[0].sum
 		};
 	}`)
 	const brand = `{"$oid": "65e6b6cc0000000000000001"}`
 	l.insertInto("brands", `{"_id": `+brand+`, "name": "Acme"}`)
 	l.insertInto("parts", `{"_id": 1, "rank": 1, "brand": `+brand+`}`, `{"_id": 2, "rank": 3, "brand": `+brand+`}`, `{"_id": 3, "rank": 2, "brand": `+brand+`}`)
+	l.insertInto("parts", `{"_id": 4, "brand": "65e6b6cc0000000000000001"}`)
 	l.insert(`{"_id": 1, "brand": `+brand+`, "parts": [3, 2, 1]}`, `{"_id": 2, "bad": true}`)
 	l.Once(3)
-	const rest = `","none":[null,null],"top":[{"rank":3},{"rank":2}],"ranks":[2,3,1],"total":6}`
+	const rest = `","none":[null,null],"top":[{"rank":3},{"rank":2}],"ranks":[2,3,1],"listed":4,"total":6}`
 	e2e.Check(t, l.holds(`items/1 {"brand":"Acme`+rest))
 	e2e.Contains(t, l.Letters()[0].Reason, "find: ", "$nonsense")
 
