@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -78,8 +77,6 @@ func checkCommand() *cobra.Command {
 }
 
 func checkJoins(ctx context.Context, in *config.Input, supervisor *host.Supervisor) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
 	advice, err := flow.AdviseOnJoins(ctx, in, supervisor)
 	if len(advice) > 0 {
 		return errors.New(strings.Join(advice, ". "))

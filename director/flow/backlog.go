@@ -117,7 +117,7 @@ func (b *backlog) sendStale(running, conveying context.Context) error {
 	}
 	err := eachStoredPage(running, b.store, b.stale, func(page state.Changes) error {
 		r := &resend{changes: removalsOf(page), outcome: make(chan error, 1)}
-		if err := b.name(r, page); err != nil {
+		if err := b.name(running, r, page); err != nil {
 			return err
 		}
 		b.conveyor.streaming.Store(false)
@@ -134,8 +134,9 @@ func (b *backlog) sendStale(running, conveying context.Context) error {
 	return await(0)
 }
 
-// name gives a resend the documents of a page, but for those that the input no longer reads.
-func (b *backlog) name(r *resend, page state.Changes) error {
+// name gives a resend the documents of a page, but for those that the input no longer reads, or that a relation has
+// found in another shard.
+func (b *backlog) name(ctx context.Context, r *resend, page state.Changes) (err error) {
 	namespace, read := "", false
 	r.documents = make([]record.Record, 0, len(page))
 	for _, entry := range page {
@@ -150,5 +151,6 @@ func (b *backlog) name(r *resend, page state.Changes) error {
 			r.documents = append(r.documents, record.Record{Namespace: namespace, Key: key})
 		}
 	}
-	return nil
+	r.documents, err = b.conveyor.ownOf(ctx, r.documents)
+	return err
 }

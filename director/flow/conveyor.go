@@ -18,6 +18,7 @@ type conveyor struct {
 	ordering sync.Mutex
 	finder   *finder
 	ask      asker
+	swell    swell
 	// streaming is set whenever the input has sent something, which tells the backlog to make way.
 	streaming atomic.Bool
 	// dependencies is nil if there are none to keep, and until tracking is set.
@@ -41,9 +42,14 @@ func aheadBytes() int64 { return int64(min(runtime.GOMAXPROCS(0)+1, 16)) << 20 }
 
 func newConveyor(s *source) *conveyor {
 	ask := askInput(s.supervisor)
-	return &conveyor{source: s, ask: ask, finder: newFinder(ask), ahead: semaphore.NewWeighted(aheadBytes()), routing: make(chan *routing, 256)}
+	c := &conveyor{source: s, ask: ask, finder: newFinder(ask), ahead: semaphore.NewWeighted(aheadBytes()), routing: make(chan *routing, 256)}
+	if len(s.plan.Load().joins) > 0 {
+		c.swell.suspect()
+	}
+	return c
 }
 
+// track opens the dependencies, unless that has been done.
 func (c *conveyor) track(ctx context.Context) (err error) {
 	if !c.tracking {
 		c.tracking = true
@@ -71,7 +77,7 @@ func (c *conveyor) convey(alive context.Context, stored func(mark uint64), feed 
 
 func (c *conveyor) route(ctx context.Context, b *batch) error {
 	const worthAGoroutine = 32
-	r := &routing{batch: b, received: min(int64(sizeOf(b.records)), aheadBytes()), routed: make(chan struct{})}
+	r := &routing{batch: b, received: min(c.swell.weigh(b.records), aheadBytes()), routed: make(chan struct{})}
 	if err := c.ahead.Acquire(ctx, r.received); err != nil {
 		return err
 	}
@@ -81,7 +87,9 @@ func (c *conveyor) route(ctx context.Context, b *batch) error {
 	}
 	p := c.plan.Load()
 	work := func() {
-		r.err = p.route(ctx, b)
+		if r.err = p.route(ctx, b); r.err == nil {
+			c.swell.learn(b)
+		}
 		close(r.routed)
 	}
 	if len(b.records) < worthAGoroutine && len(p.joins) == 0 {

@@ -46,7 +46,12 @@ func (s *session) askForJoins(ctx context.Context, start *pb.Start) error {
 		return err
 	}
 	d := s.dependencies
-	start.Joined = d.watched()
+	if start.Joined = d.watched(); len(start.Positions) == 0 && !s.again && len(d.standing.Primed) > 0 { // the input has been reset
+		d.standing.Primed = nil
+		if err := d.storeStanding(ctx); err != nil {
+			return err
+		}
+	}
 	for _, t := range d.unprimed() {
 		if s.placing = len(start.Positions) == 0 && !s.again; s.placing {
 			break

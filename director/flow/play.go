@@ -2,6 +2,7 @@ package flow
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -19,6 +20,8 @@ type Trial struct {
 	Input    string            `json:"input"`
 	Pipeline string            `json:"pipeline"`
 	Record   config.TestRecord `json:"record"`
+	// Joined, if set, holds by namespace the documents that lookups find, in place of the input's.
+	Joined map[string][]json.RawMessage `json:"joined,omitempty"`
 }
 
 // Trace is what became of a trial's record, step by step.
@@ -63,7 +66,9 @@ func Play(ctx context.Context, cfg *config.Config, trial Trial) (*Trace, error) 
 		input := host.Supervise(in.Spec, p.claims.log) // which starts only if a step looks something up
 		defer input.Close()
 		b := newBatch(ctx, in.Name)
-		b.finder = newFinder(askInput(input))
+		if b.finder = newFinder(askInput(input)); trial.Joined != nil {
+			b.finder = newFinder(askGiven(trial.Joined))
+		}
 		b.records, b.taps, b.trace = []record.Record{given}, []*tap{seen}, t
 		return p.route(ctx, b)
 	}); err != nil {

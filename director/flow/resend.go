@@ -105,10 +105,16 @@ func (c *conveyor) serve(ctx context.Context, r *resend) {
 		}
 	}
 	err := read(ctx, r.documents, func(records []record.Record) error {
-		b := newBatch(ctx, c.input.Name)
-		b.records, b.repeated, b.requested, b.only = records, true, r.only != nil, r.only
-		b.finder = fresh
-		return c.route(ctx, b)
+		for len(records) > 0 {
+			b := newBatch(ctx, c.input.Name)
+			b.repeated, b.requested, b.only = true, r.only != nil, r.only
+			b.records, records = c.cut(records)
+			b.finder, fresh = fresh, fresh.after(nil)
+			if err := c.route(ctx, b); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	if err == nil {
 		err = c.route(ctx, last)

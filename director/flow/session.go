@@ -150,7 +150,7 @@ func (s *session) receive(ctx context.Context) error {
 			if b.repeated = message.Repeated; message.Requested {
 				b.requested, b.only = true, s.awaiting
 			}
-			if b.records, records = cutAtDrop(records); len(records) == 0 {
+			if b.records, records = s.cut(records); len(records) == 0 {
 				last, b.joined = true, joined
 				s.conclude(b, message)
 			}
@@ -166,14 +166,15 @@ func (s *session) receive(ctx context.Context) error {
 	}
 }
 
-// cutAtDrop returns a leading drop, or else the records before the first one.
-func cutAtDrop(records []record.Record) (head, rest []record.Record) {
-	for i := range records {
+// cut returns the records of the next batch: a leading drop, or else some that come before the first one.
+func (c *conveyor) cut(records []record.Record) (head, rest []record.Record) {
+	head, rest = c.swell.cut(records)
+	for i := range head {
 		if records[i].Op == record.Drop && len(records) > 1 {
 			return slices.Clip(records[:max(i, 1)]), records[max(i, 1):]
 		}
 	}
-	return records, nil
+	return head, rest
 }
 
 // conclude gives a message's last batch what holds after the message.

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -79,12 +80,18 @@ func (s subject) topic() uint64 { return binary.BigEndian.Uint64(s[:]) }
 
 // AdviseOnJoins returns what the input's source lacks to serve its joins quickly. It fails if it cannot serve them.
 func AdviseOnJoins(ctx context.Context, in *config.Input, supervisor *host.Supervisor) (advice []string, err error) {
+	const limit = time.Minute
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
 	var requests []*pb.AdviseRequest
 	for _, t := range topicsOf(in) {
 		if r := t.relation; r == nil {
-			requests = append(requests, &pb.AdviseRequest{Namespace: t.namespace, Field: t.field})
+			requests = append(requests, &pb.AdviseRequest{Namespace: t.namespace, Field: t.field, Watched: in.Traits.Follows})
 		} else {
-			requests = append(requests, &pb.AdviseRequest{Namespace: r.From, Field: join.KeyField}, &pb.AdviseRequest{Namespace: r.Namespace, Field: r.LocalField})
+			chained := slices.ContainsFunc(in.Traits.Relations, func(other *pb.Relation) bool { return other.Namespace == r.From })
+			requests = append(requests,
+				&pb.AdviseRequest{Namespace: r.From, Field: join.KeyField, Watched: in.Traits.Follows && !chained},
+				&pb.AdviseRequest{Namespace: r.Namespace, Field: r.LocalField})
 		}
 	}
 	for _, request := range requests {

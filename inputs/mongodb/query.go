@@ -170,19 +170,19 @@ func checkCollection(namespace string) error {
 }
 
 // Advise looks for an index that starts with the field.
-func (in *input) Advise(ctx context.Context, namespace, field string) (string, error) {
+func (in *input) Advise(ctx context.Context, namespace, field string, watched bool) (string, error) {
 	if err := checkCollection(namespace); err != nil {
 		return "", sdk.Fatalf("%w", err)
 	}
 	d, err := in.connect(ctx)
 	advice := ""
 	if err == nil {
-		advice, err = d.advise(ctx, namespace, field)
+		advice, err = d.advise(ctx, namespace, field, watched)
 	}
 	return advice, in.explainJoin(namespace, err)
 }
 
-func (d *deployment) advise(ctx context.Context, namespace, field string) (string, error) {
+func (d *deployment) advise(ctx context.Context, namespace, field string, watched bool) (string, error) {
 	database, name, _ := strings.Cut(namespace, ".")
 	var found []struct{ Type string }
 	cursor, err := d.client.Database(database).ListCollections(ctx, bson.M{"name": name}, options.ListCollections().SetNameOnly(true).SetAuthorizedCollections(true))
@@ -195,7 +195,7 @@ func (d *deployment) advise(ctx context.Context, namespace, field string) (strin
 	case len(found) == 0:
 		return fmt.Sprintf("there is no collection %s, so nothing is joined from it; check its spelling, in which case counts", namespace), nil
 	case found[0].Type == "collection" && field != "_id":
-	case found[0].Type == "collection" || !d.Follow || slices.ContainsFunc(d.Relate, func(r Relation) bool { return r.Namespace == namespace }):
+	case found[0].Type == "collection" || !watched:
 		return "", nil
 	default:
 		return "", sdk.Fatalf("%s is of the type %q, whose changes MongoDB does not report, so what is joined from it would go stale; join the collection behind it", namespace, found[0].Type)

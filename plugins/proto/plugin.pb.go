@@ -2093,9 +2093,11 @@ func (x *QueryResponse) GetRefusal() string {
 }
 
 type AdviseRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Namespace     string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	Field         string                 `protobuf:"bytes,2,opt,name=field,proto3" json:"field,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Namespace string                 `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Field     string                 `protobuf:"bytes,2,opt,name=field,proto3" json:"field,omitempty"`
+	// The namespace's changes must be reported.
+	Watched       bool `protobuf:"varint,3,opt,name=watched,proto3" json:"watched,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2142,6 +2144,13 @@ func (x *AdviseRequest) GetField() string {
 		return x.Field
 	}
 	return ""
+}
+
+func (x *AdviseRequest) GetWatched() bool {
+	if x != nil {
+		return x.Watched
+	}
+	return false
 }
 
 type AdviseResponse struct {
@@ -3392,10 +3401,11 @@ const file_plugin_proto_rawDesc = "" +
 	"\x06native\x18\x06 \x01(\fR\x06native\"Z\n" +
 	"\rQueryResponse\x12/\n" +
 	"\x05batch\x18\x01 \x01(\v2\x19.director.plugin.v1.BatchR\x05batch\x12\x18\n" +
-	"\arefusal\x18\x02 \x01(\tR\arefusal\"C\n" +
+	"\arefusal\x18\x02 \x01(\tR\arefusal\"]\n" +
 	"\rAdviseRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x14\n" +
-	"\x05field\x18\x02 \x01(\tR\x05field\"(\n" +
+	"\x05field\x18\x02 \x01(\tR\x05field\x12\x18\n" +
+	"\awatched\x18\x03 \x01(\bR\awatched\"(\n" +
 	"\x0eAdviseResponse\x12\x16\n" +
 	"\x06advice\x18\x01 \x01(\tR\x06advice\"J\n" +
 	"\bProgress\x12\x12\n" +

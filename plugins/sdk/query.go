@@ -17,8 +17,9 @@ type Querier interface {
 	// Query passes the documents that match to yield, in pages, as copies. They must be at least as new as all that
 	// Read has emitted. Calls may come at any time, several at once.
 	Query(ctx context.Context, q *Query, yield func([]record.Record) error) error
-	// Advise says what the source lacks to answer a query by that field quickly, or nothing.
-	Advise(ctx context.Context, namespace, field string) (string, error)
+	// Advise says what the source lacks to answer a query by that field quickly, or nothing. It fails if the namespace
+	// is to be watched and cannot be.
+	Advise(ctx context.Context, namespace, field string, watched bool) (string, error)
 }
 
 // plugin.proto describes the fields of these.
@@ -61,6 +62,6 @@ func (s *server) Advise(ctx context.Context, request *pb.AdviseRequest) (*pb.Adv
 	if !ok {
 		return s.UnimplementedInputServer.Advise(ctx, request)
 	}
-	advice, err := input.Advise(ctx, request.Namespace, request.Field)
+	advice, err := input.Advise(ctx, request.Namespace, request.Field, request.Watched)
 	return &pb.AdviseResponse{Advice: pb.Text(advice)}, toStatus(err)
 }

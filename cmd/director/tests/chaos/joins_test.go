@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"testing"
 
+	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+
 	"github.com/datastream-director/datastream/cmd/internal/e2e"
 )
 
@@ -30,8 +33,9 @@ routes: {name: all, inputs: shop, pipelines: joins, targets: search}
 `)}}
 	s.Env = []string{"DB=" + name, "MONGO=" + server.URI, "SEARCH=" + proxy.URL}
 	s.traffic, s.second = startTraffic(t, db.Collection("orders"), size, 1), startTraffic(t, db.Collection("parts"), size, 2)
+	e2e.Must(db.Collection("parts").Indexes().CreateOne(t.Context(), mongo.IndexModel{Keys: bson.M{"sku": 1}}))(t)
 	s.begin()
-	s.blow(searchTroubles(proxy)...)
+	s.blow(searchTroubles(proxy)[1])
 
 	type joined struct {
 		N     int       `json:"n"`

@@ -145,8 +145,27 @@ func TestRelateTracesChildrenAndChains(t *testing.T) {
 	l.sync(`items/1 {"notes":0,"city":"Oslo"}`, `items/2 {"notes":1,"city":"none"}`)
 	l.setIn("makers", `{}`, `{"city":"Bergen"}`)
 	equal(t, "documents sent", l.sync(`items/1 {"notes":0,"city":"Bergen"}`, `items/2 {"notes":1,"city":"none"}`).Count("written"), 1)
+	l.setIn("notes", `{}`, `{"item":1}`)
+	l.Run(0, "state", "reset", "--input", "shop", "--yes")
+	l.sync(`items/1 {"notes":1,"city":"Bergen"}`, `items/2 {"notes":0,"city":"none"}`)
+	l.setIn("notes", `{}`, `{"item":2}`)
+	l.sync(`items/1 {"notes":0,"city":"Bergen"}`, `items/2 {"notes":1,"city":"none"}`)
 	l.command(l.name, `{"drop":"notes"}`)
 	l.sync(`items/1 {"notes":0,"city":"Bergen"}`, `items/2 {"notes":0,"city":"none"}`)
+}
+
+func TestAJoinThatIsTooLargeIsADeadLetterUntilItShrinks(t *testing.T) {
+	l := newLab(t, setup{processors: `lookup: {from: "${DB}.notes", local_field: _id, foreign_field: item, as: notes, many: true}, set: {field: notes, expr: len(notes)}`})
+	l.fill(2)
+	for id := range 3 {
+		e2e.Must(l.db.Collection("notes").InsertOne(t.Context(), bson.M{"_id": id, "item": 1, "text": strings.Repeat("x", 11<<20)}))(t)
+	}
+	l.Once(3)
+	e2e.Check(t, l.holds(`items/0 {"notes":0}`))
+	e2e.Contains(t, fmt.Sprint(l.Letters()), "more than 32 MiB")
+	l.removeFrom("notes", `{"_id":0}`)
+	l.sync(`items/0 {"notes":0}`, `items/1 {"notes":2}`)
+	equal(t, "dead letters", len(l.Letters()), 0)
 }
 
 func TestCheckNamesWhatAJoinLacks(t *testing.T) {
