@@ -62,7 +62,12 @@ func TestJoinsConvergeAfterAKillInTheBacklog(t *testing.T) {
 	l.setIn("brands", `{"_id":0}`, `{"name":"interim"}`)
 	l.setIn("brands", `{}`, `{"name":"new"}`)
 	d := l.Start()
-	d.AwaitTrouble("target search")
+	d.Until(func() error {
+		if n := requests.Load(); n <= 3 {
+			return fmt.Errorf("only %d writes have come", n)
+		}
+		return nil
+	})
 	e2e.Contains(t, l.Run(0, "status", "--format", "json").Stdout, `"backlog"`)
 	d.Kill()
 	l.proxy.Set(nil)
