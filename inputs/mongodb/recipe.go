@@ -66,6 +66,9 @@ func newRecipe(a Aggregate) (*recipe, settings.Problems) {
 		r.conditions = nil
 		problems.Warn("stream", "the conditions that do not read fullDocument are not applied, since they could hide the update by which a document leaves the others; remove them")
 	}
+	if a.Stages == nil && r.forEvents != nil {
+		problems.Warn("stream", "copies and repairs do not pass through stream, so they deliver documents as they are; add stages that do the same, or stages: []")
+	}
 	if len(a.Stages) == 0 && !r.ownStream {
 		problems.Add("", "this entry does nothing; give it stages or stream")
 	}

@@ -29,7 +29,7 @@ type shards struct {
 func (l *lab) split(count int, properties string) *shards {
 	exe := process.Executable{Path: suite.Binary(l.t), Args: []string{"plugin", "serve", "input", "mongodb"}}
 	s := &shards{lab: l, plugin: e2e.Must(process.Start(l.t.Context(), exe, slog.New(slog.DiscardHandler)))(l.t)}
-	l.t.Cleanup(s.plugin.Stop)
+	l.t.Cleanup(func() { s.plugin.Stop(nil) })
 	data, _ := settings.ConformText(fmt.Sprintf("{uri: %q, %s}", l.mongo.URI, properties), mongodb.Plugin().Schema())
 	_, problems, err := s.plugin.Set(l.t.Context(), "shop", data)
 	e2e.Check(l.t, errors.Join(err, problems.Err()))
