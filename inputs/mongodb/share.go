@@ -36,7 +36,7 @@ func (s share) holds(key string) bson.M {
 }
 
 // essence returns an expression that is equal for keys that the server holds equal or that are spelled alike: a
-// double for a number or for text that is one, and otherwise lower-case text. It spares the server conversions that
+// double for a number, a date or text that is a number, and otherwise lower-case text. It spares the server conversions that
 // fail, which are slow.
 func essence(key string, depth int) bson.M {
 	convert := func(input any, to string, otherwise any) bson.M {
@@ -52,7 +52,7 @@ func essence(key string, depth int) bson.M {
 		members = bson.M{"$map": bson.M{"input": bson.M{"$objectToArray": key}, "in": essence("$$this.v", depth-1)}}
 	}
 	return bson.M{"$switch": bson.M{"default": scalar, "branches": []bson.M{
-		{"case": call("$isNumber", key), "then": convert(key, "double", 0)},
+		{"case": call("$or", call("$isNumber", key), call("$eq", call("$type", key), "date")), "then": convert(key, "double", 0)},
 		{"case": call("$eq", call("$type", key), "object"), "then": members},
 	}}}
 }

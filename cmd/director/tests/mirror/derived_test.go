@@ -48,6 +48,7 @@ func TestConditionsOnEventsSkipChangesOfTheirOwnNamespaceOnly(t *testing.T) {
 }
 
 func TestACopyThroughStagesResumesAndFollowsTheirEdits(t *testing.T) {
+	t.Parallel()
 	const every = `aggregate: {stages: [{$match: {_id: {$mod: [%d, 0]}}}, {$project: {_id: 0, was: $_id}}]}`
 	l := newLab(t, setup{input: fmt.Sprintf(every, 100) + ", copy_rate: 100"})
 	l.fill(3000)

@@ -9,6 +9,7 @@ import (
 )
 
 func TestACertificateSignsIn(t *testing.T) {
+	t.Parallel()
 	const serverName = "db.test"
 	ca := e2e.Issue(t, "ca.test", nil)
 	reader, caFile := e2e.Issue(t, "reader.test", ca), ca.Write(t, nil)

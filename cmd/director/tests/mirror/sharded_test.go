@@ -19,10 +19,12 @@ func (l *lab) spread() {
 }
 
 func TestAShardedCluster(t *testing.T) {
+	t.Parallel()
 	cluster := e2e.Must(testbed.StartCluster(e2e.Context(t), 2))(t)
 	t.Cleanup(func() { cluster.Close() })
 
 	t.Run("moves a chunk during the copy and leaves orphans", func(t *testing.T) {
+		t.Parallel()
 		const count = 400
 		l := newLabOn(t, cluster.Mongo, setup{input: "copy_rate: 20"})
 		l.spread()
@@ -48,6 +50,7 @@ func TestAShardedCluster(t *testing.T) {
 	})
 
 	t.Run("changes shard keys and has one _id twice", func(t *testing.T) {
+		t.Parallel()
 		l := newLabOn(t, cluster.Mongo, setup{})
 		l.spread()
 		l.insert(`{"_id": 1, "zone": -1}`, `{"_id": 2, "zone": 1}`, `{"_id": 3, "zone": -1}`, `{"_id": 3, "zone": 1}`, `{"_id": 4, "zone": -1}`)

@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -141,12 +142,13 @@ func TestKeysThatAreEqualOrSpelledAlikeShareAShard(t *testing.T) {
 		{`"abc"`, `"ABC"`},
 		{`{"a": 1, "b": {"c": 2}}`, `{"a": "1", "b": {"c": 2.0}}`},
 		{`null`}, {`"$a"`}, {`"1-2"`}, {`{"$minKey": 1}`}, {`{"$timestamp": {"t": 1, "i": 1}}`}, {`{"$numberDouble": "NaN"}`}, {`{"a": [1]}`},
-		{`{"$date": {"$numberLong": "900000000000000"}}`}, {`{"$numberDecimal": "1E+6000"}`}, {`{"$binary": {"base64": "/w==", "subType": "00"}}`},
+		{`{"$date": {"$numberLong": "900000000000000"}}`}, {`{"$numberDecimal": "1E+6000"}`}, {`{"$binary": {"base64": "/w==", "subType": "04"}}`}, {`"INVALID"`},
 	} {
 		var records []record.Record
 		for _, text := range alike {
 			id := bson.Raw(e2e.Must(bson.Marshal(document(t, `{"_id": `+text+`}`)))(t)).Lookup("_id")
-			records = append(records, record.Record{Namespace: "shop.items", Key: append([]byte{byte(id.Type)}, id.Value...)})
+			key := append([]byte{byte(id.Type)}, bytes.ReplaceAll(id.Value, []byte("INVALID"), []byte("\xffa\xc3\x80\x80b\xe2"))...)
+			records = append(records, record.Record{Namespace: "shop.items", Key: key})
 		}
 		holders := 0
 		for index := range s.positions {

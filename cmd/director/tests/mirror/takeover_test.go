@@ -36,6 +36,7 @@ var spellings = map[string]string{
 const inherited = 200
 
 func TestTakingOverFromMonstache(t *testing.T) {
+	t.Parallel()
 	for strategy, name := range []string{"timestamps", "tokens"} {
 		t.Run(name, func(t *testing.T) {
 			l := newLab(t, setup{input: `take_over: {from: monstache, database: "${DB}_state", cluster_name: c, workers: [a]}`, target: `id: "{$sorted_key}"`})
@@ -205,6 +206,7 @@ func (w *writer) await(more int64) {
 }
 
 func TestATakeOverWithNoUsablePosition(t *testing.T) {
+	t.Parallel()
 	const input = `take_over: {from: monstache, database: "${DB}_state"%s}`
 	l := newLabOn(t, privateMongo(t, testbed.MongoOptions{TinyOplog: true}), setup{input: fmt.Sprintf(input, "")})
 	l.insert(`{"_id": 1, "n": 1}`)
