@@ -48,6 +48,8 @@ func (s *sink) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, `{"name":"sink","cluster_name":"bench","cluster_uuid":"bench","version":{"number":"8.19.0","build_flavor":"default"},"tagline":"You Know, for Search"}`)
 	case reads && index != "" && (endpoint == "" || endpoint == "_alias"):
 		fmt.Fprintf(w, `{%q:{"aliases":{}}}`, index)
+	case endpoint == "_refresh": // before a first copy
+		refuse(w, http.StatusNotFound, "index_not_found_exception")
 	case reads && endpoint == "_alias":
 		refuse(w, http.StatusNotFound, "aliases_not_found_exception")
 	default:

@@ -58,7 +58,7 @@ func newRoot() *cobra.Command {
 	}
 	root.AddCommand(
 		statusCommand(), tapCommand(), consoleCommand(),
-		runCommand(), lintCommand(), checkCommand(), testCommand(), reloadCommand(), resyncCommand(), rebuildCommand(), deadLettersCommand(),
+		runCommand(), lintCommand(), checkCommand(), testCommand(), reloadCommand(), verifyCommand(), resyncCommand(), rebuildCommand(), deadLettersCommand(),
 		stateCommand(), initCommand(), configCommand(), schemaCommand(), pluginCommand(), versionCommand(),
 	)
 	return root

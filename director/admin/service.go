@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"sync"
 
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/flow"
@@ -17,6 +18,8 @@ type Service struct {
 	Load Loader
 	// Reloader is nil where no director runs.
 	Reloader *Reloader
+
+	verifies sync.Map // of *verifyJob, by id
 	// Listen is the address of the director's HTTP server, if it has one.
 	Listen string
 }

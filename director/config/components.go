@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/datastream-director/datastream/director/host"
 	"github.com/datastream-director/datastream/director/schedule"
@@ -83,7 +84,7 @@ func (l *loader) target(ctx context.Context, p pending) *Target {
 	response := configure(ctx, l, p, &t.Component, &t.Options)
 	t.Traits = cmp.Or(response.GetTarget(), &pb.TargetTraits{Sequential: true})
 	t.Chain, t.logic = l.chain(p.entry, p.Pipelines, t.Options.FieldFormat)
-	t.Schedule = l.schedule(p.entry, t.Options.Settings)
+	l.scheduleTarget(p.entry, t, response != nil)
 
 	var problems settings.Problems
 	t.Address, problems = compileAddress(t.Traits, l.library)
@@ -105,6 +106,25 @@ func (l *loader) target(ctx context.Context, p pending) *Target {
 	o.MaxBytes = cmp.Or(o.MaxBytes, settings.Size(t.Traits.MaxBytes), defaultMaxBytes)
 	l.report(p.entry, "properties", problems)
 	return t
+}
+
+// scheduleTarget reads a target's two schedules, which share its timezone.
+func (l *loader) scheduleTarget(e *entry, t *Target, hasTraits bool) {
+	delivery := t.Options.Settings
+	if t.Options.VerifyCron != "" {
+		var problems settings.Problems
+		t.VerifySchedule, problems = schedule.Settings{Cron: t.Options.VerifyCron, Timezone: delivery.Timezone}.Parse()
+		for i, p := range problems {
+			problems[i].Field, problems[i].Message = strings.Replace(p.Field, "cron", "verify_cron", 1), strings.Replace(p.Message, "cron", "verify_cron", 1)
+		}
+		if hasTraits && (!t.Mirrors() || !t.Traits.Compares) {
+			problems.Add("verify_cron", "this target keeps a log or cannot compare documents, so it cannot be verified; remove verify_cron")
+		}
+		if l.report(e, "properties", problems); delivery.Cron == "" || problems.Err() != nil {
+			delivery.Timezone = ""
+		}
+	}
+	t.Schedule = l.schedule(e, delivery)
 }
 
 func (l *loader) schedule(e *entry, s schedule.Settings) schedule.Schedule {

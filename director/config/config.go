@@ -86,6 +86,8 @@ type Target struct {
 	Options TargetOptions
 	Traits  *pb.TargetTraits
 	Address Address
+	// VerifySchedule is nil if there is none.
+	VerifySchedule schedule.Schedule
 
 	// neighbours are the inputs that feed it and read from its server.
 	neighbours []*Input
@@ -137,6 +139,9 @@ type Link struct {
 	splits, excludes bool // as for a chain
 	shared           bool // several namespaces may meet in one container
 }
+
+// Shared reports whether several namespaces may meet in one container.
+func (link *Link) Shared() bool { return link.shared }
 
 // Splits reports whether a step on the way may make several records of one.
 func (link *Link) Splits() bool { return link.splits }

@@ -73,7 +73,8 @@ type TargetOptions struct {
 	Buffer      string        `json:"buffer" enum:"memory,disk" default:"memory" doc:"With disk, records wait in a queue in the state, so that this target does not hold up the others. A schedule implies it."`
 	BufferLimit settings.Size `json:"buffer_limit" default:"10GB" min:"1" doc:"When the queue takes this much, its inputs wait."`
 	FieldFormat string        `json:"field_format" enum:"ecs,ocsf" doc:"Converts each record to this schema, after the pipelines."`
-	Exclusive   bool          `json:"exclusive" doc:"Promises that nothing else writes to its indexes or collections, so a drop may remove all that they hold."`
+	Exclusive   bool          `json:"exclusive" doc:"Promises that nothing else writes to its indexes or collections, so a drop, a copy or a repair may remove whatever the source lacks."`
+	VerifyCron  string        `json:"verify_cron" doc:"Verifies the target on a schedule, written as cron is. It repairs nothing, and the result shows in the log, in status and as a metric."`
 	Debug       struct {
 		Status       bool `json:"status" doc:"Logs this target at the debug level."`
 		DontSendLogs bool `json:"dont_send_logs" doc:"A dry run: nothing is written here, and its inputs store no position."`

@@ -163,6 +163,7 @@ func (e *Engine) start(old, next *topology, fresh map[*config.Component]*host.Su
 		}
 		if next.outlets[t.Name] == nil {
 			next.outlets[t.Name] = startOutlet(e.shared, t, fresh[&t.Component], e.queues[t.Name])
+			next.outlets[t.Name].verifying = startTask(e.verifyOnSchedule(next.outlets[t.Name]))
 		}
 	}
 	for _, c := range next.config.Processors() {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/state"
@@ -27,6 +28,8 @@ type batch struct {
 	progress            *pb.Progress
 	// only names the targets that a requested batch is for.
 	only []string
+	// skew moves the clock of its pipelines.
+	skew time.Duration
 	// received holds the bodies of this batch, and of any before it that came in the same message.
 	received *pb.Batch
 

@@ -28,6 +28,7 @@ type conveyor struct {
 	ahead   *semaphore.Weighted
 	routing chan *routing
 	routers sync.WaitGroup
+	met     map[meeting]bool
 }
 
 // routing is a batch that is being routed.
@@ -42,7 +43,7 @@ func aheadBytes() int64 { return int64(min(runtime.GOMAXPROCS(0)+1, 16)) << 20 }
 
 func newConveyor(s *source) *conveyor {
 	ask := askInput(s.supervisor)
-	c := &conveyor{source: s, ask: ask, finder: newFinder(ask), ahead: semaphore.NewWeighted(aheadBytes()), routing: make(chan *routing, 256)}
+	c := &conveyor{source: s, ask: ask, finder: newFinder(ask), ahead: semaphore.NewWeighted(aheadBytes()), routing: make(chan *routing, 256), met: map[meeting]bool{}}
 	if len(s.plan.Load().joins) > 0 {
 		c.swell.suspect()
 	}
@@ -81,16 +82,21 @@ func (c *conveyor) route(ctx context.Context, b *batch) error {
 	if err := c.ahead.Acquire(ctx, r.received); err != nil {
 		return err
 	}
-	c.flight.depart(b)
+	if !b.processed {
+		c.flight.depart(b)
+	}
 	if b.finder == nil {
 		b.finder, c.finder = c.finder, c.finder.after(b.joined)
 	}
 	p := c.plan.Load()
 	work := func() {
+		defer close(r.routed)
+		if b.processed {
+			return
+		}
 		if r.err = p.route(ctx, b); r.err == nil {
 			c.swell.learn(b)
 		}
-		close(r.routed)
 	}
 	if len(b.records) < worthAGoroutine && len(p.joins) == 0 {
 		work()
@@ -123,6 +129,9 @@ func (c *conveyor) dispatch(ctx context.Context, l *ledger) error {
 		}
 		if group, received = append(group, r.batch), received+r.received; len(c.routing) > 0 && received < aheadBytes()/2 {
 			continue
+		}
+		if err := c.meet(ctx, group); err != nil {
+			return err
 		}
 		if err := d.dispatch(ctx, group); err != nil {
 			return err

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/datastream-director/datastream/director/state"
+	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/settings"
 )
 
@@ -119,6 +120,13 @@ func (box *letterbox) setLimit(limit settings.Size) {
 	defer box.mu.Unlock()
 	box.limit = limit
 	box.room.notify()
+}
+
+// concerns reports whether a source document has any letter.
+func (box *letterbox) concerns(input, namespace string, key record.Key) bool {
+	box.mu.Lock()
+	defer box.mu.Unlock()
+	return box.byDocument[state.DocumentHash(input, namespace, key)] != nil
 }
 
 func (box *letterbox) full() bool {

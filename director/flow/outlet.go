@@ -21,7 +21,7 @@ type outlet struct {
 	lanes  []*lane
 	queue  *queue
 
-	writing, draining *task
+	writing, draining, verifying *task
 }
 
 func startOutlet(s *shared, t *config.Target, supervisor *host.Supervisor, q *queue) *outlet {
@@ -49,6 +49,7 @@ func startOutlet(s *shared, t *config.Target, supervisor *host.Supervisor, q *qu
 
 // close ends the outlet, which no input may be feeding.
 func (o *outlet) close(patience context.Context) {
+	o.verifying.finish(patience)
 	o.draining.finish(patience)
 	o.writing.finish(patience)
 	o.supervisor.Close()

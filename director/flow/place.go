@@ -86,6 +86,7 @@ func forgetPlaces(ctx context.Context, store state.Store, input, target string) 
 	return errors.Join(
 		state.RemoveAll(ctx, store, linkPrefix(input, target)),
 		state.RemoveAll(ctx, store, state.Removals.Key(input, target)),
+		state.RemoveAll(ctx, store, state.Feeds.Key(input, target)),
 		state.RemoveAll(ctx, store, state.Owners.Key(target)),
 	)
 }

@@ -21,6 +21,10 @@ type resend struct {
 	documents []record.Record
 	// whole says that they are complete, and go as they are with no lookup. The caller answers for their age.
 	whole bool
+	// overrides marks them as repairs.
+	overrides bool
+	// produce, if set, makes processed batches to send too, while nothing else is routed.
+	produce func(life context.Context) ([]*batch, error)
 	// only names the targets to send to. Nil is all.
 	only []string
 	// changes are stored once the documents are delivered.
@@ -105,6 +109,9 @@ func (c *conveyor) serve(ctx context.Context, r *resend) {
 		}
 	}
 	err := read(ctx, r.documents, func(records []record.Record) error {
+		if r.overrides {
+			overriding(records)
+		}
 		for len(records) > 0 {
 			b := newBatch(ctx, c.input.Name)
 			b.repeated, b.requested, b.only = true, r.only != nil, r.only
@@ -116,8 +123,14 @@ func (c *conveyor) serve(ctx context.Context, r *resend) {
 		}
 		return nil
 	})
-	if err == nil {
-		err = c.route(ctx, last)
+	var produced []*batch
+	if err == nil && r.produce != nil {
+		produced, err = r.produce(ctx)
+	}
+	for _, b := range append(produced, last) {
+		if err == nil {
+			err = c.route(ctx, b)
+		}
 	}
 	if err != nil {
 		r.outcome <- err

@@ -20,6 +20,7 @@ func (p *plan) route(ctx context.Context, b *batch) error {
 		r.workspace.Log = p.claims.log.With("input", p.input.Name)
 	}
 	r.batch, r.consultation, r.inquiry = b, consultation{}, inquiry{ctx: ctx, router: r}
+	r.workspace.Skew = b.skew
 	b.logged = slices.ContainsFunc(p.links, func(l *link) bool { return !l.Target.Mirrors() })
 	for r.workspace.Ask, r.workspace.Source = r.ask, &r.inquiry; ; r.inquiry.passes++ {
 		r.beginPass()
@@ -302,7 +303,11 @@ func (r *router) conclude(at *stop, it *pipelines.Item) {
 }
 
 func removalOf(source *record.Record) record.Record {
-	return record.Record{Op: record.Delete, Namespace: source.Namespace, Key: source.Key, Version: source.Version, Time: source.Time}
+	removal := record.Record{Op: record.Delete, Namespace: source.Namespace, Key: source.Key, Version: source.Version, Time: source.Time}
+	if source.Overrides() {
+		removal.Extra = &record.Extra{Overrides: true}
+	}
+	return removal
 }
 
 func (r *router) shipment(at *stop) *shipment {

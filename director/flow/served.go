@@ -21,6 +21,9 @@ type served struct {
 	// Namespaces limits the awaited copy. Empty is all.
 	Namespaces []string `json:"namespaces,omitempty"`
 	Forced     bool     `json:"forced,omitempty"`
+	// Source is what the input has last called its source, and Servers is where that was.
+	Source  string   `json:"source,omitempty"`
+	Servers []string `json:"servers,omitempty"`
 }
 
 type home struct {

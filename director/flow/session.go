@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 
@@ -24,6 +25,8 @@ type session struct {
 	served   *served
 	awaiting []string
 	dryRun   bool
+	// roundEnd is the seq of a message that has ended a round, until it is committed.
+	roundEnd atomic.Uint64
 	backlog  *backlog
 	// placing says that the read is only to store its first positions, and again that it follows one that was cut short.
 	placing, again bool
@@ -58,8 +61,7 @@ func (s *session) run(running, alive context.Context) error {
 	}
 	defer context.AfterFunc(running, stop)()
 
-	committed := func(seq uint64) { s.request(&pb.ReadRequest{Request: &pb.ReadRequest_Committed{Committed: seq}}) }
-	return s.convey(alive, committed, func(ctx context.Context) error {
+	return s.convey(alive, s.committed, func(ctx context.Context) error {
 		defer context.AfterFunc(ctx, endStream)()
 		defer s.serveResends(ctx)()
 		err := s.withBacklog(running, ctx, endStream, func() error { return process.Explain(s.receive(ctx)) })
@@ -68,6 +70,14 @@ func (s *session) run(running, alive context.Context) error {
 		}
 		return err
 	})
+}
+
+func (s *session) committed(seq uint64) {
+	s.request(&pb.ReadRequest{Request: &pb.ReadRequest_Committed{Committed: seq}})
+	if end := s.roundEnd.Load(); end > 0 && end <= seq {
+		s.roundEnd.Store(0)
+		s.debts.finishCopy()
+	}
 }
 
 // request ignores errors, which receive will meet too.
@@ -99,11 +109,15 @@ func (s *session) prepare(ctx context.Context) (start *pb.Start, err error) {
 		return nil, err
 	}
 	s.awaiting = s.served.Awaiting
-	start = &pb.Start{Once: s.once, WantsChanged: wantsChanged(in), SkipMeta: !wantsMeta(in)}
+	start = s.newStart()
 	s.served.fill(start)
-	start.Shard = s.part.shard()
 	start.Positions, err = s.positions(ctx)
 	return start, err
+}
+
+func (s *source) newStart() *pb.Start {
+	in := s.plan.Load().input
+	return &pb.Start{Once: s.once, WantsChanged: wantsChanged(in), SkipMeta: !wantsMeta(in), Shard: s.part.shard()}
 }
 
 func (s *source) positions(ctx context.Context) (map[string][]byte, error) {
@@ -138,6 +152,9 @@ func (s *session) receive(ctx context.Context) error {
 			return err
 		}
 		if s.health.meter.addOwn(message.Counts); first {
+			if err := s.begin(ctx, message); err != nil {
+				return err
+			}
 			s.health.report(reading, nil)
 		}
 		joined, err := message.Joined.Unpack(nil)
@@ -184,6 +201,9 @@ func (s *session) conclude(b *batch, message *pb.ReadResponse) {
 	}
 	for key, value := range message.Positions {
 		b.changes.Set(state.Positions.Key(b.input, key), value)
+	}
+	if message.RoundDone {
+		s.roundEnd.CompareAndSwap(0, message.Seq)
 	}
 	if message.RoundDone && s.served.Awaiting != nil {
 		s.served.roundDone()

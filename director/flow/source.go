@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/host"
 	pb "github.com/datastream-director/datastream/plugins/proto"
@@ -25,6 +27,9 @@ type source struct {
 	progress   atomic.Pointer[pb.Progress]
 	flight     flight
 	resends    chan *resend
+	debts      debts
+	// turn is held by a read or an audit of an input that does not follow.
+	turn *semaphore.Weighted
 	// outcome is set when the input has ended by itself, to the error that stopped it or to nil.
 	outcome atomic.Pointer[error]
 }
@@ -33,6 +38,7 @@ func startSource(s *shared, p *plan, supervisor *host.Supervisor) *source {
 	src := &source{shared: s, input: p.input, supervisor: supervisor, log: s.logOf(&p.input.Component, false), resends: make(chan *resend)}
 	src.flight.shared, src.flight.meter = s, s.meters.of(pb.KindInput, p.input.Name)
 	src.health = newHealth(src.log, src.flight.meter, reading)
+	src.debts.store, src.debts.input, src.turn = s.store, p.input.Name, semaphore.NewWeighted(1)
 	src.plan.Store(p)
 	src.task = startTask(src.run)
 	return src
@@ -59,9 +65,11 @@ func (s *source) run(running, alive context.Context) {
 	}
 	monitor.Go(func() { s.showStatus(watching) })
 	read := func() error {
-		stopResending()
-		defer func() { stopResending = s.resendBetweenReads(running, alive) }()
-		return s.readToEnd(running, alive)
+		return s.readAndPrune(running, func(reading context.Context) error {
+			stopResending()
+			defer func() { stopResending = s.resendBetweenReads(running, alive) }()
+			return s.readToEnd(reading, alive)
+		})
 	}
 	var err error
 	if s.input.Schedule == nil || s.once {

@@ -40,11 +40,12 @@ func openFolder(ctx context.Context, dir string, log *slog.Logger) (Store, error
 func OpenMemory() (Store, error) { return openPebble(vfs.NewMem(), "", slog.New(slog.DiscardHandler)) }
 
 type pebbleStore struct {
-	db       *pebble.DB
-	swapping *sync.Mutex
+	db         *pebble.DB
+	swapping   *sync.Mutex
+	durability *pebble.WriteOptions
 }
 
-func openPebble(files vfs.FS, dir string, log *slog.Logger) (Store, error) {
+func pebbleOptions(files vfs.FS, log *slog.Logger) *pebble.Options {
 	options := &pebble.Options{
 		FS:                 files,
 		FormatMajorVersion: pebble.FormatTableFormatV6,
@@ -53,11 +54,15 @@ func openPebble(files vfs.FS, dir string, log *slog.Logger) (Store, error) {
 		MemTableSize:       8 << 20,
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
-	db, err := pebble.Open(dir, options)
+	return options
+}
+
+func openPebble(files vfs.FS, dir string, log *slog.Logger) (Store, error) {
+	db, err := pebble.Open(dir, pebbleOptions(files, log))
 	if filesystem.IsLocked(err) {
 		return nil, ErrInUse
 	}
-	return pebbleStore{db, new(sync.Mutex)}, err
+	return pebbleStore{db, new(sync.Mutex), pebble.Sync}, err
 }
 
 func (s pebbleStore) Get(ctx context.Context, keys [][]byte, found func(int, []byte)) error {
@@ -111,7 +116,7 @@ func (s pebbleStore) Apply(_ context.Context, changes Changes) error {
 			_ = batch.Set(c.Key, c.Value, nil)
 		}
 	}
-	return batch.Commit(pebble.Sync)
+	return batch.Commit(s.durability)
 }
 
 func (s pebbleStore) Swap(ctx context.Context, old []byte, change Change) (bool, error) {

@@ -38,9 +38,12 @@ func (e *QueueEntry) Remove() Changes {
 	return Changes{{Key: e.key(queueTable)}, {Key: e.key(queueIndex)}}
 }
 
+// ErrNotQueued reports an entry that is not in its queue.
+var ErrNotQueued = errors.New("a queued batch is missing")
+
 // ReadQueue returns one entry of a target's queue, with its batch.
 func ReadQueue(ctx context.Context, s Store, target string, number uint64) (QueueEntry, *pb.Batch, error) {
-	e, batch, damaged := QueueEntry{Target: target, Number: number}, new(pb.Batch), errors.New("a queued batch is missing")
+	e, batch, damaged := QueueEntry{Target: target, Number: number}, new(pb.Batch), ErrNotQueued
 	_, err := GetJSON(ctx, s, e.key(queueIndex), &e)
 	if err == nil {
 		err = s.Get(ctx, [][]byte{e.key(queueTable)}, func(_ int, value []byte) { damaged = proto.Unmarshal(value, batch) })

@@ -76,6 +76,9 @@ const (
 	Doubts      Table = "doubt"     // input, id: JSON of a write that may have arrived after its lease was lost
 	Layouts     Table = "layout"    // input: the number of shards among which its state is split, as JSON
 	shardTable  Table = "shard"     // input, number of shards, index, and a key of another table: as in that table
+	Feeds       Table = "feed"      // input, target, namespace, container or nothing: true, once it has been written to
+	Debts       Table = "debt"      // input: JSON of the targets that get a copy, or are to lose what has gone from the source
+	Drifts      Table = "drift"     // target: JSON of what its last verify found
 	letterTable Table = "letter"    // id: a dead letter, as JSON
 	queueTable  Table = "queue"     // target, number: a batch
 	queueIndex  Table = "queued"    // target, number: JSON of the batch's input and size

@@ -22,13 +22,17 @@ func TestTheOplogRollsOver(t *testing.T) {
 		l.insert(`{"_id": 3}`, `{"_id": 4}`)
 		l.Once(0)
 		l.remove(`{"_id": 4}`)
+		recopying := newLabOn(t, server, setup{input: "on_history_lost: recopy"})
+		recopying.fill(2)
+		recopying.Once(0)
+		recopying.remove(`{"_id": 0}`)
 		e2e.Check(t, server.RollOplog(e2e.Context(t)))
 		for range 2 { // the stop must not move the position
 			e2e.Contains(t, l.Start().Wait(1).Stderr, "the oplog no longer holds", "director resync")
 		}
-		l.Run(0, "state", "reset", "--yes", "--input", "shop")
-		l.request(http.MethodDelete, "/DB.items", "")
+		l.Run(0, "resync")
 		l.sync(`items/3 {}`)
+		recopying.sync(`items/1 {}`)
 	})
 
 	t.Run("beside an idle collection and a slow copy", func(t *testing.T) {
@@ -106,6 +110,12 @@ func TestAServerThatIsAwayIsWaitedFor(t *testing.T) {
 	l.Env = append(l.Env, "MONGO="+suite.Mongo(t).URI)
 	d.Stop()
 	e2e.Contains(t, l.Once(1).Stderr, "another deployment", "director resync")
+	e2e.Must(suite.Mongo(t).Client.Database(l.name).Collection("items").InsertOne(t.Context(), bson.M{"_id": 2}))(t)
+	l.Run(0, "state", "reset", "--input", "shop", "--yes")
+	e2e.Contains(t, l.Once(1).Stderr, "another one than before", "director resync")
+	e2e.Check(t, l.holds(`items/1 {}`))
+	l.Run(0, "resync")
+	l.sync(`items/2 {}`)
 }
 
 func TestAStandaloneServerCanOnlyBeCopied(t *testing.T) {

@@ -72,9 +72,9 @@ func TestDeletesAndDrops(t *testing.T) {
 			s := newScene(t)
 			source := s.source("c")
 			insert(t, source, one, two)
-			insert(t, s.db.Collection("copy"), foreign)
 			s.mirror("collection: copy", c.properties)
 			s.Once(exitOK)
+			insert(t, s.db.Collection("copy"), foreign)
 			remove(t, source, one)
 			s.Once(exitOK)
 			if c.afterDelete == nil {

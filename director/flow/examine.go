@@ -1,0 +1,312 @@
+package flow
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+	"github.com/zeebo/xxh3"
+
+	"github.com/datastream-director/datastream/pipelines"
+	pb "github.com/datastream-director/datastream/plugins/proto"
+	"github.com/datastream-director/datastream/plugins/record"
+)
+
+// yield is what the routes make of one source document for the audit's target.
+type yield struct {
+	source  *record.Record
+	records []record.Record
+	// decided says that the routes have had a say, and held lists those that have not.
+	decided, failed bool
+	held            []routeID
+}
+
+// rehearse routes records to the audit's target, and sends nothing. Skew moves the pipelines' clock.
+func (a *audit) rehearse(ctx context.Context, records []record.Record, skew time.Duration) ([]yield, error) {
+	b := newBatch(ctx, a.input.Name)
+	b.records, b.requested, b.only, b.skew, b.finder = records, true, []string{a.link.Target.Name}, skew, newFinder(askInput(a.aside))
+	if err := a.routes.route(ctx, b); err != nil {
+		return nil, err
+	}
+	yields := make([]yield, len(records))
+	for i := range yields {
+		yields[i].source = &records[i]
+	}
+	for _, letter := range b.letters {
+		yields[letter.origin].failed = true
+	}
+	for _, s := range b.shipments {
+		var last decision
+		for _, d := range s.decisions {
+			y := &yields[d.origin]
+			y.decided, y.records, y.held, last = true, s.records[last.recordsEnd:d.recordsEnd], s.held[last.heldEnd:d.heldEnd], d
+		}
+	}
+	return yields, nil
+}
+
+func (a *audit) samples(key record.Key) bool {
+	return float64(xxh3.HashSeed(key, a.seed)) < a.Sample*math.MaxUint64
+}
+
+// examine files the findings about some source documents.
+func (a *audit) examine(ctx context.Context, documents []record.Record) error {
+	yields, err := a.rehearse(ctx, documents, 0)
+	if err == nil && a.round == 0 {
+		err = a.register(ctx, yields)
+	}
+	if err == nil && a.round == 0 && !a.prunes {
+		yields, err = a.adopt(ctx, documents, yields)
+	}
+	if err != nil || a.prunes {
+		return err
+	}
+	suspects, err := a.suspects(ctx, yields)
+	if err != nil || suspects == nil {
+		return err
+	}
+	if suspects, err = a.withoutChance(ctx, suspects); err != nil {
+		return err
+	}
+	findings := make([]finding, len(suspects))
+	for i, s := range suspects {
+		findings[i] = finding{
+			Kind: s.kind, Namespace: s.source.Namespace, Address: s.wanted.Address, Fields: s.fields[:min(len(s.fields), mostFields)],
+			Source: s.source.Key, Places: a.placesKey(s.source.Namespace, s.source.Key),
+		}
+	}
+	return a.file(ctx, findings)
+}
+
+// register notes what the source accounts for. Where the routes have failed or kept silent, that is whatever the
+// target may have from earlier.
+func (a *audit) register(ctx context.Context, yields []yield) error {
+	prints, addresses := make([]fingerprint, 0, len(yields)), 0
+	var feeds []feed
+	var spelling addresser
+	workspace := pipelines.NewWorkspace(a.input.Name)
+	for _, y := range yields {
+		namespace := y.source.Namespace
+		for i := range y.records {
+			prints, addresses = append(prints, a.printOfAddress(namespace, &y.records[i].Address)), addresses+1
+			if f := (feed{namespace, y.records[i].Container}); feeds == nil || feeds[len(feeds)-1] != f {
+				feeds = append(feeds, f)
+			}
+		}
+		if a.link.Remembers {
+			prints = append(prints, a.printOfDocument(y.source))
+		}
+		if y.decided && !y.failed && len(y.held) == 0 {
+			continue
+		}
+		at, err := a.stopOf(ctx, namespace)
+		if err != nil {
+			return err
+		}
+		if earlier := new(record.Record); at != nil && spelling.address(earlier, at, workspace.Begin(y.source)) == nil {
+			prints = append(prints, a.printOfAddress(namespace, &earlier.Address))
+		}
+	}
+	a.mu.Lock()
+	for _, f := range feeds {
+		a.feeds[f] = true
+	}
+	a.documents, a.addresses = a.documents+int64(len(yields)), a.addresses+int64(addresses)
+	a.mu.Unlock()
+	return a.sheet.mark(ctx, inSource, 0, prints)
+}
+
+// adopt counts and returns the yields that are this shard's to compare.
+func (a *audit) adopt(ctx context.Context, documents []record.Record, yields []yield) ([]yield, error) {
+	held, err := a.holds(ctx, documents)
+	own, counted := yields[:0], Report{}
+	for i := range held {
+		if y := yields[i]; held[i] && y.failed {
+			counted.Unchecked++
+		} else if held[i] {
+			own, counted.Compared = append(own, y), counted.Compared+int64(len(y.records))
+		}
+	}
+	if a.Progress != nil {
+		a.Progress(counted.Compared)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.report.Add(counted)
+	return own, err
+}
+
+// stopOf returns nil if no route takes the namespace to the audit's target.
+func (a *audit) stopOf(ctx context.Context, namespace string) (*stop, error) {
+	w, err := a.routes.way(ctx, namespace)
+	if err != nil {
+		return nil, err
+	}
+	if at := slices.IndexFunc(w.stops, func(s *stop) bool { return s.link == a.link }); at >= 0 {
+		return w.stops[at], nil
+	}
+	return nil, nil
+}
+
+// suspect is a write or a delete that the target has not had.
+type suspect struct {
+	*yield
+	wanted *record.Record
+	kind   findingKind
+	fields []string
+}
+
+func (a *audit) suspects(ctx context.Context, yields []yield) (suspects []suspect, err error) {
+	places := make([][]byte, len(yields))
+	if a.link.Remembers {
+		keys := make([][]byte, len(yields))
+		for i, y := range yields {
+			keys[i] = a.placesKey(y.source.Namespace, y.source.Key)
+		}
+		if err := a.store.Get(ctx, keys, func(i int, value []byte) { places[i] = bytes.Clone(value) }); err != nil {
+			return nil, err
+		}
+	}
+	asked, wanted := make([]suspect, 0, len(yields)), make([]record.Record, 0, len(yields))
+	for i := range yields {
+		y := &yields[i]
+		if !y.decided || y.failed {
+			continue
+		}
+		var kind findingKind // of a document that is as it should be
+		if a.Repair && a.link.Remembers && places[i] == nil {
+			kind = unremembered
+		}
+		for _, r := range y.records {
+			if r.Op.HasBody() {
+				asked, wanted = append(asked, suspect{yield: y, kind: kind}), append(wanted, r)
+			}
+		}
+		if places[i] == nil {
+			continue
+		}
+		_, gone, err := compare(places[i], y.records, y.held)
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range gone {
+			removal := record.Record{Op: record.Delete, Namespace: y.source.Namespace, Key: p.key, Address: p.Address}
+			asked, wanted = append(asked, suspect{yield: y}), append(wanted, removal)
+		}
+	}
+	differences, err := a.compare(ctx, wanted)
+	for _, d := range differences {
+		s := &asked[d.Index]
+		if s.kind, s.fields = stale, d.Fields; d.Missing {
+			s.kind = missing
+		} else if !wanted[d.Index].Op.HasBody() {
+			s.kind = extra
+		}
+	}
+	for i, s := range asked {
+		if s.wanted = &wanted[i]; s.kind != "" {
+			suspects = append(suspects, s)
+		}
+	}
+	return suspects, err
+}
+
+func (a *audit) compare(ctx context.Context, records []record.Record) ([]*pb.Difference, error) {
+	if len(records) == 0 {
+		return nil, nil
+	}
+	var response *pb.CompareResponse
+	packed := new(pb.Packer).Pack(records)
+	err := persist(ctx, func() error {
+		p, err := a.link.outlet.supervisor.Process(ctx)
+		if err != nil {
+			return err
+		}
+		response, err = p.Compare(ctx, packed)
+		return p.Explain(err)
+	})
+	if slices.ContainsFunc(response.GetDifferences(), func(d *pb.Difference) bool { return int(d.Index) >= len(records) }) {
+		return nil, errors.New("the plugin reported a difference for a record that it was not sent; ask its author")
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.report.Add(Report{Notes: response.GetCaveats()})
+	return response.GetDifferences(), err
+}
+
+// withoutChance leaves out what depends on when and how a document last changed, or on chance. It finds that by
+// routing each suspect's document again, as an update of long ago.
+func (a *audit) withoutChance(ctx context.Context, suspects []suspect) ([]suspect, error) {
+	const longAgo = -(400*24*time.Hour + time.Hour + time.Minute + time.Second + time.Millisecond) // no part of a date stays
+	var updates []record.Record
+	indexOf := map[*yield]int{}
+	for _, s := range suspects {
+		if _, known := indexOf[s.yield]; !known {
+			indexOf[s.yield], updates = len(updates), append(updates, asUpdate(*s.source, longAgo))
+		}
+	}
+	others, err := a.rehearse(ctx, updates, longAgo)
+	if err != nil {
+		return nil, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	kept := suspects[:0]
+	for _, s := range suspects {
+		if s.kind == missing {
+			a.lacking[s.wanted.Container] = true
+		}
+		other := others[indexOf[s.yield]]
+		at := slices.IndexFunc(other.records, func(r record.Record) bool { return r.Op.HasBody() && sameDocument(&r.Address, &s.wanted.Address) })
+		if s.kind != unremembered && (!other.decided || (at >= 0) != s.wanted.Op.HasBody()) {
+			if a.round == 0 {
+				a.report.Unchecked++
+			}
+			continue
+		}
+		if len(s.fields) > 0 && at >= 0 {
+			if s.fields = a.steady(s.fields, s.wanted, &other.records[at]); len(s.fields) == 0 {
+				continue
+			}
+		}
+		kept = append(kept, s)
+	}
+	return kept, nil
+}
+
+// asUpdate returns a document as the update that has set all of its fields to what they were.
+func asUpdate(r record.Record, skew time.Duration) record.Record {
+	if r.Op.HasBody() {
+		r.Op, r.Time, r.Extra = record.Update, r.Time+skew.Milliseconds(), &record.Extra{Before: r.Body}
+		for name := range jsonOf(&r).ForEach {
+			r.Extra.Changed = append(r.Extra.Changed, name.Str)
+		}
+	}
+	return r
+}
+
+// steady returns those of the fields in which two yields of one document agree.
+func (a *audit) steady(fields []string, one, other *record.Record) []string {
+	if bytes.Equal(one.Body, other.Body) {
+		return fields
+	}
+	for _, volatile := range record.DifferingFields(jsonOf(one), jsonOf(other)) {
+		a.report.note("the field %q was not compared, since it depends on the clock, on the change that was made, or on chance", volatile)
+		fields = slices.DeleteFunc(fields, func(field string) bool { return field == volatile || strings.HasPrefix(field, volatile+".") })
+	}
+	return fields
+}
+
+// jsonOf returns a body, or nothing if it has no JSON form.
+func jsonOf(r *record.Record) gjson.Result {
+	text, err := r.AppendJSON(nil)
+	if err != nil {
+		return gjson.Result{}
+	}
+	return gjson.ParseBytes(text)
+}

@@ -1,0 +1,87 @@
+package flow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/datastream-director/datastream/plugins/record"
+)
+
+// repair removes the leftovers, and then has each document with a finding sent again. The other order could remove
+// a document that a target finds under both its old routing and its new one.
+func (a *audit) repair(ctx context.Context) error {
+	if a.documents == 0 && a.report.Extra > 0 {
+		a.report.note("%v", errEmptySource)
+	} else if _, err := a.removeLeftovers(ctx); err != nil {
+		return err
+	}
+	return a.standing(ctx, min(lookupPage, a.pace.Burst()), func(standing, pending []finding) error {
+		// A change to such a document would leave its old address as unknown as it is.
+		documents := documentsOf(append(standing, slices.DeleteFunc(pending, func(f finding) bool { return f.Kind != unremembered })...))
+		if documents == nil {
+			return nil
+		}
+		return errors.Join(a.pace.WaitN(ctx, len(documents)), a.insist(ctx, resend{documents: documents, only: []string{a.link.Target.Name}, overrides: true}))
+	})
+}
+
+// insist gets a resend over the start of a new read.
+func (a *audit) insist(ctx context.Context, r resend) error {
+	return persist(ctx, func() error { return a.resend(ctx, r) })
+}
+
+func isLeftover(f finding) bool { return f.Kind == extra && f.Source == nil }
+
+// removeLeftovers holds up the input while it makes sure that no change has brought their documents back. A change
+// after that is written after the removal.
+func (a *audit) removeLeftovers(ctx context.Context) (removed int64, err error) {
+	const page = 10 * lookupPage // each costs a read of the source's changes
+	err = a.standing(ctx, page, func(standing, _ []finding) error {
+		if standing = slices.DeleteFunc(standing, func(f finding) bool { return !isLeftover(f) }); len(standing) == 0 {
+			return nil
+		}
+		if err := a.catchUp(ctx, &a.since, a.round); err != nil { // so that little is left to read while the input waits
+			return err
+		}
+		var due []finding
+		err := a.insist(ctx, resend{produce: func(life context.Context) (batches []*batch, err error) {
+			if now := a.plan.Load().linkTo(a.link.Target.Name); now.Logic != a.link.Logic {
+				return nil, verdict(fmt.Sprintf("the pipelines of target %s were edited meanwhile", now.Target.Name))
+			}
+			if err = a.catchUp(ctx, &a.since, a.round); err == nil {
+				due, _, err = a.sift(ctx, standing)
+			}
+			return a.removals(life, due), err
+		}})
+		removed += int64(len(due))
+		return err
+	})
+	return removed, err
+}
+
+// removals returns a batch of deletes for the leftovers that were listed, and one of decisions for the remembered.
+func (a *audit) removals(life context.Context, leftovers []finding) []*batch {
+	listed, forgotten := newProcessedBatch(life, a.input.Name, a.link, nil), newProcessedBatch(life, a.input.Name, a.link, nil)
+	for _, f := range leftovers {
+		if s := listed.shipments[0]; f.Places == nil {
+			s.records = append(s.records, f.removal())
+			continue
+		}
+		s := forgotten.shipments[0]
+		s.keys, s.decisions = append(s.keys, f.Places), append(s.decisions, decision{origin: int32(len(forgotten.records))})
+		forgotten.records = append(forgotten.records, record.Record{Op: record.Delete, Namespace: f.Namespace, Extra: &record.Extra{Overrides: true}})
+	}
+	return []*batch{listed, forgotten}
+}
+
+// overriding marks records as repairs.
+func overriding(records []record.Record) {
+	for i := range records {
+		if records[i].Extra == nil {
+			records[i].Extra = new(record.Extra)
+		}
+		records[i].Extra.Overrides = true
+	}
+}
