@@ -51,7 +51,7 @@ func newMirror(t *testing.T, s setup) *mirror {
 	m.items = m.db.Collection("items")
 	m.configure(s)
 	t.Cleanup(func() {
-		for _, path := range []string{"/_data_stream/DB*", "/*DB*", "/_index_template/director-DB*", "/_ingest/pipeline/DB"} {
+		for _, path := range []string{"/_data_stream/DB*", "/*DB*?expand_wildcards=all", "/_index_template/director-DB*", "/_ingest/pipeline/DB"} {
 			_ = suite.Search(t).Do(context.Background(), http.MethodDelete, m.own(path), "", nil) // most do not exist
 		}
 		e2e.Check(t, m.db.Drop(context.Background()))
