@@ -99,7 +99,7 @@ func (m *memory) reconcile(ctx context.Context, s *shipment) error {
 			places = append(places, kept...)
 		}
 		if s.link.Contested && err == nil {
-			gone, err = m.contest(ctx, s.link, hash.Lo, source.Namespace, records, gone)
+			gone, err = m.contest(ctx, s.link, documentOf(m.input, keys[i]), source.Namespace, records, gone)
 		}
 		if err != nil {
 			return err

@@ -48,6 +48,12 @@ func (m *memory) contest(ctx context.Context, l *link, document uint64, namespac
 	return due, nil
 }
 
+// documentOf hashes the key of a document's places. It leaves the target out, so that a successor's owners can be inherited.
+func documentOf(input string, key []byte) uint64 {
+	const linkPrefixSize = len(state.Addresses) + 1 + 8
+	return xxh3.HashSeed(key[linkPrefixSize:], xxh3.HashString(input))
+}
+
 // owner returns 0 for an id that has none.
 func (m *memory) owner(ctx context.Context, key []byte) (document uint64, routing []byte, err error) {
 	var value []byte

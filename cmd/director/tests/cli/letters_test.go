@@ -20,7 +20,7 @@ func TestDeadLettersAreGroupedFilteredReplayedAndPurged(t *testing.T) {
 		return p.Run(0, append([]string{"dead-letters", "list"}, filters...)...).Stdout
 	}
 	e2e.Contains(t, list("--limit", "1"), "3 from logs to out: ", "  and 2 more\n", "1 from logs to any target: ", "\n4 dead letters\n")
-	e2e.Contains(t, list("--reason", "MANY", "--newer-than", "1d", "--input", "logs"), "\n1 dead letter\n")
+	e2e.Contains(t, list("--reason", "CONVERT", "--newer-than", "1d", "--input", "logs"), "\n3 dead letters\n")
 	same(t, list("--older-than", "1d"), "0 dead letters\n")
 
 	p.Write("director.yaml", converting(`{gsub: {field: n, pattern: "one|two", replacement: "1"}}, `))

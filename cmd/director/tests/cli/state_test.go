@@ -7,7 +7,7 @@ import (
 )
 
 func TestTheStateIsExportedImportedAndResetWhetherOrNotDirectorRuns(t *testing.T) {
-	p := suite.Project(t, fileToFile("interval: 50ms", ""))
+	p := suite.Project(t, fileToFile("interval: 100ms", ""))
 	p.Write("in/a.jsonl", numbered(0, 2)+"no json\n")
 	p.Once(3)
 	p.Run(0, "state", "export", "stopped.state")

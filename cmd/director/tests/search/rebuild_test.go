@@ -94,7 +94,7 @@ func (m *mirror) killAt(text string, carriedOut bool, cause func() *e2e.Director
 func TestSearchersSeeNoErrorAndNoGapThroughRebuildsAndKills(t *testing.T) {
 	const steady, churning = 200, 20
 	shaped := func(kind string) setup {
-		return setup{target: "index: DB-items, template: { settings: { number_of_replicas: 0 }, mappings: { properties: { n: { type: " + kind + " } } } }"}
+		return setup{target: "index: DB-items, id: '{$key}', template: { settings: { number_of_replicas: 0 }, mappings: { properties: { n: { type: " + kind + " } } } }"}
 	}
 	m, want := newMirror(t, shaped("long")), documents{}
 	var all []string
@@ -193,7 +193,7 @@ func TestARebuildCarriesOverRememberedAddressesAndTheIndexsShape(t *testing.T) {
 
 func TestARebuildThatWouldLoseDocumentsIsHeld(t *testing.T) {
 	shaped := func(kind string) setup {
-		return setup{target: "index: DB, template: { mappings: { properties: { n: { type: " + kind + " } } } }"}
+		return setup{target: "index: DB, id: '{$key}', template: { mappings: { properties: { n: { type: " + kind + " } } } }"}
 	}
 	m := newMirror(t, shaped("keyword"))
 	m.insert(`{"_id":1,"n":"1"}`, `{"_id":2,"n":"two"}`, `{"_id":3,"n":{"deep":3}}`)
@@ -223,16 +223,16 @@ func TestARebuildThatWouldLoseDocumentsIsHeld(t *testing.T) {
 }
 
 func TestWhatCannotBeRebuiltIsRefusedAtOnce(t *testing.T) {
-	m := newMirror(t, setup{target: "index: DB"})
+	m := newMirror(t, setup{target: "index: DB, id: '{$key}'"})
 	m.ask(http.MethodPut, "/DB-1", `{"aliases":{"DB":{}}}`)
 	m.ask(http.MethodPut, "/DB-2", `{"aliases":{"DB":{"is_write_index":true}}}`)
 	m.insert(`{"_id":1}`)
 	m.Once(0)
 	m.Write("in.jsonl", "{}\n")
 	for reason, s := range map[string]setup{
-		"an alias of several indexes": {target: "index: DB"},
-		"with merge mode":             {target: "index: DB-1, mode: merge"},
-		"cannot be read again":        {target: "index: DB-1", lines: true},
+		"an alias of several indexes": {target: "index: DB, id: '{$key}'"},
+		"with merge mode":             {target: "index: DB-1, id: '{$key}', mode: merge"},
+		"cannot be read again":        {target: "index: DB-1, id: '{$key}'", lines: true},
 	} {
 		m.configure(s)
 		e2e.Contains(t, m.Run(1, "rebuild").Stderr, reason)

@@ -12,7 +12,7 @@ const mendAddress = `{ rename: { field: addr, target_field: note, if: 'addr == "
 func TestAReplayAfterAFixSendsWhatTheSourceHasNow(t *testing.T) {
 	for name, buffer := range map[string]string{"direct": "memory", "queued": "disk"} {
 		t.Run(name, func(t *testing.T) {
-			target := "index: DB, buffer: " + buffer + ", template: { mappings: { properties: { addr: { type: object } } } }"
+			target := "index: DB, id: '{$key}', buffer: " + buffer + ", template: { mappings: { properties: { addr: { type: object } } } }"
 			m := newMirror(t, setup{target: target})
 			m.insert(`{"_id":1,"addr":{"zip":1}}`, `{"_id":2,"addr":"none"}`, `{"_id":3,"addr":"none"}`, `{"_id":4,"addr":"none"}`)
 			m.Once(3)
@@ -47,7 +47,7 @@ func TestAReplayedEventReplacesALaterOneOnlyWhenToldTo(t *testing.T) {
 }
 
 func TestAnEventFromAQueueIsReplayedAsItWasQueued(t *testing.T) {
-	m := newMirror(t, setup{lines: true, target: "index: DB, buffer: disk", processors: `{ set: { field: n, expr: 'n + "!"' } }`})
+	m := newMirror(t, setup{lines: true, target: "index: DB, id: '{$key}', buffer: disk", processors: `{ set: { field: n, expr: 'n + "!"' } }`})
 	m.ask(http.MethodPut, "/DB", `{"mappings":{"dynamic":"strict"}}`)
 	m.Write("in.jsonl", `{"n":"once"}`+"\n")
 	m.Once(3)
