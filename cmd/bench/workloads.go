@@ -124,6 +124,11 @@ func workloads() []workload {
 			),
 		},
 		{
+			name: "watched", title: "first copy while it is scraped and a console polls each second, beside one that listens nowhere",
+			floors:  []floor{{rate, 0.97}},
+			prepare: watched(mirror{data: dataset{shape: medium, count: 1_000_000}}),
+		},
+		{
 			name: "memory-outage", title: "peak memory through an outage of the sink",
 			floors: []floor{{memory, sameMemory}},
 			prepare: besideItself(

@@ -27,6 +27,10 @@ type probe struct {
 }
 
 func serveProbe(kind, edition string) {
+	if edition == "counting" {
+		serveCounting(kind)
+		return
+	}
 	if kind == pb.KindProcessor {
 		sdk.Serve(sdk.NewProcessor("probe", "", func(struct{}, *sdk.Env) (sdk.Processor, settings.Problems) {
 			return sdk.ProcessorFunc(processProbe), nil
