@@ -162,9 +162,9 @@ func amounts(counts ...uint64) (texts []string) {
 
 func perSecond(rate float64) string {
 	if rate >= 10 {
-		rate = math.Round(rate)
+		return humanize.Comma(int64(math.Round(rate))) + "/s"
 	}
-	return humanize.CommafWithDigits(rate, 1) + "/s"
+	return humanize.FtoaWithDigits(rate, 1) + "/s"
 }
 
 func roughly(d time.Duration) string { return max(d, 0).Round(time.Second).String() }

@@ -49,7 +49,7 @@ func (h *history) add(now time.Time, status flow.Status) {
 		latest[key] = sample{now.Unix(), latest[key].Rate + float32(rate), max(latest[key].Lag, float32(lag))}
 	}
 	for _, c := range slices.Concat(status.Inputs, status.Targets, status.Processors) {
-		note(c.Kind, c.Rate, c.Lag)
+		note(c.Kind, c.Rate, c.UnplannedLag())
 		note(c.Kind+"/"+c.Name, c.Rate, c.Lag)
 	}
 	for _, r := range status.Routes {

@@ -17,9 +17,6 @@ type flight struct {
 	records int
 	// since has that of each batch under way, in order.
 	since []int64
-	// arrived is when the last batch was settled, and late how old it was then.
-	arrived time.Time
-	late    float64
 }
 
 func (f *flight) depart(b *batch) {
@@ -43,10 +40,10 @@ func (b *batch) arrive() {
 		return
 	}
 	f.meter.count(b.outcomes())
+	f.meter.delivered(b.since)
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.records, f.since, f.arrived = f.records-len(b.records), f.since[1:], time.Now()
-	f.late = secondsSince(b.since, f.arrived)
+	f.records, f.since = f.records-len(b.records), f.since[1:]
 }
 
 // abandon gives up all that is under way.
@@ -57,19 +54,14 @@ func (f *flight) abandon() {
 	f.records, f.since = 0, nil
 }
 
-// lag is the age of the oldest change under way. The last to arrive still counts for a moment, since an input that
-// is far behind has nothing under way while it waits for its source.
-func (f *flight) lag(now time.Time) (seconds float64) {
-	const moment = 2 * time.Second
+// lag is the age of the oldest change under way.
+func (f *flight) lag(now time.Time) float64 {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if now.Sub(f.arrived) < moment {
-		seconds = f.late
+	if len(f.since) == 0 {
+		return 0
 	}
-	if len(f.since) > 0 {
-		seconds = max(seconds, secondsSince(slices.Min(f.since), now))
-	}
-	return seconds
+	return secondsSince(slices.Min(f.since), now)
 }
 
 // outcomes gives each record of a delivered batch one outcome.

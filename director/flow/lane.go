@@ -85,7 +85,7 @@ func (l *lane) run(ctx context.Context) {
 			refused, rest = refused+rejected, rest[end:]
 		}
 		l.health.meter.count(Records{In: uint64(records), Written: uint64(records - refused), DeadLettered: uint64(refused)})
-		l.oldest.Store(0)
+		l.health.meter.delivered(l.oldest.Swap(0))
 		for _, p := range l.taken {
 			p.shipment.batch.finish(len(p.indexes))
 		}

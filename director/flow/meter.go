@@ -45,6 +45,8 @@ type meter struct {
 	mu      sync.Mutex
 	counted Component
 	recent  window
+	// arrived is when the last delivery ended.
+	arrived time.Time
 }
 
 // count adds to the records, whose rate is that at which they come in.
@@ -54,6 +56,15 @@ func (m *meter) count(more Records) {
 	if m.counted.Records.add(more); more.In > 0 {
 		m.recent.add(time.Now(), more.In)
 	}
+}
+
+// delivered notes the end of a delivery whose first change was at since. Its lag stands for a moment, because a
+// component that is far behind has nothing under way while it waits for the next batch.
+func (m *meter) delivered(since int64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.arrived = time.Now()
+	m.counted.Lag = secondsSince(since, m.arrived)
 }
 
 // called notes a call to the plugin that has ended now.
@@ -98,6 +109,9 @@ func (m *meter) read(now time.Time) Component {
 	defer m.mu.Unlock()
 	c := m.counted
 	c.Counters, c.Rate, c.Backlog, c.Drift = maps.Clone(c.Counters), m.recent.rate(now), m.backlog.Load(), m.drift.Load()
+	if moment := 2 * time.Second; now.Sub(m.arrived) >= moment {
+		c.Lag = 0
+	}
 	if next := m.nextRun.Load(); next != nil {
 		c.NextRun = *next
 	}

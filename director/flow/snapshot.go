@@ -59,7 +59,7 @@ func (s *shared) describe(h *health, typeName string, trouble error, now time.Ti
 
 func (s *source) status(now time.Time) Component {
 	c := s.describe(s.health, s.input.Type, s.trouble(), now)
-	if c.Lag = s.flight.lag(now); c.Trouble != "" { // what the source has had since then is not known
+	if c.Lag = max(c.Lag, s.flight.lag(now)); c.Trouble != "" { // what the source has had since then is not known
 		c.Lag = max(c.Lag, s.health.troubledFor(now).Seconds())
 	}
 	if p := s.progress.Load(); p != nil && p.Done < p.Total {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/datastream-director/datastream/director/state"
+	pb "github.com/datastream-director/datastream/plugins/proto"
 )
 
 // Status is a director at one moment. It feeds `director status`, the metrics, the logged stats and the console.
@@ -73,6 +74,14 @@ type Component struct {
 	// Backlog is the documents that an input has yet to send again, because what they look up has changed.
 	Backlog int64  `json:"backlog,omitempty"`
 	Drift   *Drift `json:"drift,omitempty"`
+}
+
+// UnplannedLag is Lag, except for a target that is meant to wait for its next run.
+func (c Component) UnplannedLag() float64 {
+	if c.Kind == pb.KindTarget && !c.NextRun.IsZero() && c.Trouble == "" {
+		return 0
+	}
+	return c.Lag
 }
 
 // Records accounts for the records that have come into a component. Each has one outcome, or is still in flight.
@@ -144,7 +153,7 @@ func (s *Status) Totals() (records Records, readRate, writeRate, lag float64) {
 		readRate, lag = readRate+in.Rate, max(lag, in.Lag)
 	}
 	for _, t := range s.Targets {
-		writeRate, lag = writeRate+t.Rate, max(lag, t.Lag)
+		writeRate, lag = writeRate+t.Rate, max(lag, t.UnplannedLag())
 	}
 	return records, readRate, writeRate, lag
 }

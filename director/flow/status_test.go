@@ -16,7 +16,8 @@ func TestLagIsTheAgeOfTheOldestChangeAndRateIsOfTheLastSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := &flight{shared: new(shared), meter: new(meter)}
 		expect := func(when string, lag, rate float64) {
-			if gotLag, gotRate := f.lag(time.Now()), f.meter.read(time.Now()).Rate; gotLag != lag || gotRate != rate {
+			c := f.meter.read(time.Now())
+			if gotLag, gotRate := max(c.Lag, f.lag(time.Now())), c.Rate; gotLag != lag || gotRate != rate {
 				t.Errorf("%s: the lag is %v and the rate %v, not %v and %v", when, gotLag, gotRate, lag, rate)
 			}
 		}

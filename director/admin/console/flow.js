@@ -25,6 +25,8 @@ export function dismiss() {
   redraw();
 }
 
+const isMeantToWait = (node) => node.kind === "target" && node.next_run && !node.trouble;
+
 function charts(status, selected) {
   const tones = { input: "read", route: "read", target: "written" };
   const lines = (field, now, labels) => charted().map((key) => {
@@ -37,7 +39,7 @@ function charts(status, selected) {
   const of = selected ? ` of ${selected.name}` : "";
   return h("div.charts",
     chart({ title: `Throughput${of}`, from, to, format: rate, least: 2, lines: lines("rate", (nodes) => sum(nodes, (node) => node.rate), { input: "read", route: "taken", target: "written" }) }),
-    selected?.kind !== "route" && chart({ title: `Lag${of}`, from, to, format: duration, least: 0.1, lines: lines("lag", (nodes) => Math.max(0, ...nodes.map((node) => node.lag_seconds)), { input: "behind the source", target: "oldest unwritten" }) }),
+    selected?.kind !== "route" && chart({ title: `Lag${of}`, from, to, format: duration, least: 0.1, lines: lines("lag", (nodes) => Math.max(0, ...nodes.filter((node) => selected || !isMeantToWait(node)).map((node) => node.lag_seconds)), { input: "behind the source", target: "at the target" }) }),
     h("div.segments", { role: "group", "aria-label": "Time shown" }, spans.map((seconds) =>
       h("button", { "aria-pressed": String(seconds === span), onclick: set(() => (span = seconds)) }, duration(seconds)))));
 }

@@ -3,7 +3,7 @@ const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 
 export const count = (n) => whole.format(n);
 export const brief = (n) => compact.format(n).replace("K", "k");
-export const rate = (n) => `${brief(n)}/s`;
+export const rate = (n) => `${brief(n >= 10 ? Math.round(n) : n)}/s`;
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const clock = (seconds) => new Date(seconds * 1000).toLocaleTimeString([], { hourCycle: "h23" });
 export const sum = (list, of) => list.reduce((total, item) => total + of(item), 0);

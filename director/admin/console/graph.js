@@ -1,5 +1,5 @@
 import { empty, h, set } from "./dom.js";
-import { brief, duration, plural, rate } from "./format.js";
+import { brief, duration, plural, rate, sum } from "./format.js";
 
 // A column has rows of one height, so the edges can be drawn without measuring anything.
 const columns = [
@@ -37,13 +37,25 @@ function choose(nodes, most, related) {
   return nodes.filter((node) => kept.has(node));
 }
 
+// untangle sorts the inputs and the targets by the mean place of their routes, so that few edges cross.
+function untangle([inputs, routes, targets]) {
+  const sorted = (nodes, end) => {
+    const place = new Map(nodes.map((node) => {
+      const places = routes.flatMap((route, at) => (route[end].includes(node.name) ? [at] : []));
+      return [node, places.length > 0 ? sum(places, Number) / places.length : routes.length];
+    }));
+    return nodes.toSorted((a, b) => place.get(a) - place.get(b));
+  };
+  return [sorted(inputs, "inputs"), routes, sorted(targets, "targets")];
+}
+
 export function graph(status) {
   const all = nodesOf(status);
   const search = graphState.search.trim().toLowerCase();
   const found = around(all[1], new Set(all.flat().filter((node) => node.name.toLowerCase().includes(search)).map(keyOf)));
   const related = around(all[1], new Set([graphState.selected]));
   const matching = all.map((nodes) => nodes.filter((node) => found.has(keyOf(node))));
-  const shown = matching.map((nodes, i) => choose(nodes, columns[i].most, related));
+  const shown = untangle(matching.map((nodes, i) => choose(nodes, columns[i].most, related)));
   const hidden = matching.flat().length - shown.flat().length;
   const faded = (...keys) => graphState.selected && !keys.every((key) => related.has(key)) && "faded";
 

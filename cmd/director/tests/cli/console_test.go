@@ -124,7 +124,9 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	p.Write("director.yaml", mended)
 	b.do(chromedp.KeyEvent("1" + kb.Escape))
 	b.shows("#flow", "11 of 200", "Show 189 more")
-	b.do(chromedp.KeyEvent("/tenant-197"))
+	b.do(chromedp.KeyEvent("/"))
+	b.awaits("document.activeElement.type", "search")
+	b.do(chromedp.KeyEvent(kb.Backspace + "tenant-197")) // chromedp types a key even if the page has taken it
 	b.shows(".columns", "1 of 200", "tenant-197")
 
 	p.Write("director.yaml", strings.Replace(watched, "{name: logs,", "{name: logs, status: false,", 1))
