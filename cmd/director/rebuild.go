@@ -76,7 +76,7 @@ func followRebuild(w io.Writer, client *admin.Client, r flow.Rebuild) (flow.Rebu
 	const pollInterval, reportInterval = 100 * time.Millisecond, 10 * time.Second
 	var shown flow.Rebuild
 	var shownAt time.Time
-	for !r.Phase.Over() && r.Phase != flow.PhaseHeld {
+	for r.Phase.HasWork() {
 		if r.Phase != shown.Phase || r.Trouble != shown.Trouble || time.Since(shownAt) >= reportInterval {
 			printRebuild(w, r)
 			shown, shownAt = r, time.Now()
@@ -99,8 +99,8 @@ func printRebuild(w io.Writer, r flow.Rebuild) {
 	if p := r.Progress; p != nil && p.Done < p.Total {
 		fmt.Fprintf(w, ", %d of %d", p.Done, p.Total)
 	}
-	if r.Trouble != "" {
-		fmt.Fprint(w, ": ", printable(r.Trouble))
+	if why := cmp.Or(r.Trouble, r.Cause); why != "" {
+		fmt.Fprint(w, ": ", printable(why))
 	}
 	if fmt.Fprintln(w); r.Phase == flow.PhaseHeld {
 		fmt.Fprintln(w, "the old index still serves; mend that and run director rebuild again, swap all the same with --force, or give up with --cancel")

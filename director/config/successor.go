@@ -30,6 +30,7 @@ func (c *Config) WithSuccessor(t *Target, suffix string) *Config {
 	next, successor := *c, *t
 	successor.Name, successor.Fingerprint, successor.Address.suffix = SuccessorName(t.Name), t.Fingerprint+suffix, suffix
 	successor.Schedule, successor.Options.Settings, successor.Options.Buffer = nil, schedule.Settings{}, "memory"
+	successor.VerifySchedule = nil
 	next.Targets, next.Inputs = append(slices.Clip(c.Targets), &successor), slices.Clone(c.Inputs)
 	for i, in := range c.Inputs {
 		at := slices.IndexFunc(in.Links, func(l *Link) bool { return l.Target == t })

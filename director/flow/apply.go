@@ -75,8 +75,9 @@ func (e *Engine) apply(ctx context.Context, declared *config.Config, check bool)
 	inParallel(unneeded, (*processor).close)
 	e.start(old, next, fresh)
 	e.warnOfOrphanedQueues(old, next)
-	e.rebuilds.declared = declared
-	e.driveRebuilds()
+	if e.rebuilds.declared = declared; e.idle == nil { // in standby only a request starts that work
+		e.driveRebuilds()
+	}
 	return changesBetween(old.config, next.config, fresh), nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,6 +38,9 @@ const (
 // Over reports whether nothing is left to do.
 func (p Phase) Over() bool { return p == PhaseDone || p == PhaseCancelled }
 
+// HasWork reports whether the next move is director's.
+func (p Phase) HasWork() bool { return !p.Over() && p != PhaseHeld }
+
 func (p Phase) hasSuccessor() bool {
 	return p != "" && !p.Over() && p != PhaseFinishing && p != PhaseCancelling
 }
@@ -47,8 +51,14 @@ type Rebuild struct {
 	Phase  Phase     `json:"phase"`
 	Began  time.Time `json:"began"`
 	Suffix string    `json:"suffix"`
-	Force  bool      `json:"force,omitempty"`
-	// Trouble says why it is held, or what has failed and is being tried again.
+	// Shape is the target's trait of that name, when the rebuild began.
+	Shape uint64 `json:"shape,omitempty,string"`
+	Force bool   `json:"force,omitempty"`
+	// Again has a new rebuild follow the cancelling of this one.
+	Again bool `json:"again,omitempty"`
+	// Cause says why it is held, or has cancelled itself.
+	Cause string `json:"cause,omitempty"`
+	// Trouble says what has failed, and is being tried again.
 	Trouble string    `json:"trouble,omitempty"`
 	Swapped []Swapped `json:"swapped,omitempty"`
 	// Progress is that of the copy. It is not stored.
@@ -77,7 +87,7 @@ type RebuildRequest struct {
 type rebuilds struct {
 	// asking is held to serve a request.
 	asking sync.Mutex
-	// inStandby has an engine in standby work on them.
+	// inStandby has an engine in standby read for them.
 	inStandby atomic.Bool
 	// declared is the running config as the user wrote it. It is guarded by the engine's changing.
 	declared *config.Config
@@ -130,11 +140,11 @@ func (e *Engine) driveRebuilds() {
 	rs := &e.rebuilds
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	if rs.drivers == nil || e.once || e.idle != nil && !rs.inStandby.Load() {
+	if rs.drivers == nil || e.once {
 		return
 	}
 	for target, r := range rs.byTarget {
-		if rs.drivers[target] == nil && !r.Phase.Over() {
+		if rs.drivers[target] == nil && r.Phase.HasWork() {
 			rs.drivers[target] = startTask(func(running, _ context.Context) { e.drive(running, target) })
 		}
 	}
@@ -166,6 +176,16 @@ func (rs *rebuilds) stopDriver(target string) (forgetDriver func()) {
 	}
 }
 
+// notes says what is under way, for a status.
+func (rs *rebuilds) notes() (notes []string) {
+	for _, r := range rs.all() {
+		if !r.Phase.Over() {
+			notes = append(notes, strings.TrimSuffix(fmt.Sprintf("the rebuild of %s is %s: %s", r.Target, r.Phase, cmp.Or(r.Trouble, r.Cause)), ": "))
+		}
+	}
+	return notes
+}
+
 // Rebuilds returns the latest rebuild of each target that has had one.
 func (e *Engine) Rebuilds() []Rebuild {
 	all, t := e.rebuilds.all(), e.running.Load()
@@ -195,10 +215,10 @@ func (e *Engine) Rebuild(ctx context.Context, request RebuildRequest) (r Rebuild
 	if err != nil {
 		return r, err
 	}
+	defer e.driveRebuilds()
 	if r = rs.get(target); !request.Cancel && !request.Force && r.Phase.hasSuccessor() && r.Phase != PhaseHeld {
 		return r, nil
 	}
-	defer e.driveRebuilds()
 	defer rs.stopDriver(target)()
 	switch r = rs.get(target); {
 	case request.Cancel && (r.Phase == "" || r.Phase.Over()):
@@ -206,9 +226,9 @@ func (e *Engine) Rebuild(ctx context.Context, request RebuildRequest) (r Rebuild
 	case request.Cancel && (r.Phase == PhaseSwapping || r.Phase == PhaseFinishing):
 		return r, fmt.Errorf("target %s is being swapped, which cannot be cancelled; let it finish, and the old documents are kept", target)
 	case request.Cancel:
-		r.Phase = PhaseCancelling
+		r.Phase, r.Again = PhaseCancelling, false
 	case r.Phase == PhaseCancelling:
-		return r, fmt.Errorf("the last rebuild of target %s is being cancelled; run director rebuild --cancel to see that through", target)
+		r.Again = true
 	case r.Phase == "" || r.Phase.Over():
 		if r, err = e.newRebuild(ctx, target); err != nil {
 			return r, err
@@ -216,7 +236,7 @@ func (e *Engine) Rebuild(ctx context.Context, request RebuildRequest) (r Rebuild
 	case r.Phase == PhaseHeld:
 		r.Phase = PhaseFilling
 	}
-	r.Force, r.Trouble = r.Force || request.Force, ""
+	r.Force, r.Cause, r.Trouble = r.Force || request.Force, "", ""
 	return r, e.saveRebuild(ctx, r)
 }
 
@@ -264,6 +284,8 @@ func (e *Engine) newRebuild(ctx context.Context, target string) (r Rebuild, err 
 	for _, in := range t.config.Feeding(target) {
 		if !in.Traits.Changes {
 			return r, fmt.Errorf("input %s sends events to target %s, and they cannot be read again; reindex on the server instead", in.Name, target)
+		} else if s := t.sources[in.Name]; s != nil && s.failed() {
+			return r, fmt.Errorf("input %s has stopped; see director status, and mend that first", in.Name)
 		} else if in.DryRun() {
 			return r, fmt.Errorf("input %s feeds a dry run; turn debug.dont_send_logs off", in.Name)
 		}
@@ -279,7 +301,7 @@ func (e *Engine) newRebuild(ctx context.Context, target string) (r Rebuild, err 
 	if err != nil {
 		return r, fmt.Errorf("target %s: %s", target, e.secrets.Redact(err.Error()))
 	}
-	r = Rebuild{Target: target, Phase: PhaseStarting, Began: time.Now().UTC(), Suffix: response.Suffix}
+	r = Rebuild{Target: target, Phase: PhaseStarting, Began: time.Now().UTC(), Suffix: response.Suffix, Shape: o.target.Traits.Shape}
 	return r, e.claims.bequeath(ctx, &r)
 }
 
@@ -288,7 +310,11 @@ func (e *Engine) saveRebuild(ctx context.Context, r Rebuild) error {
 		return err
 	}
 	e.rebuilds.set(r)
-	e.log.Info("the rebuild is "+string(r.Phase), "target", r.Target)
+	if r.Cause != "" {
+		e.log.Error("the rebuild is "+string(r.Phase)+", and the old documents still serve", "target", r.Target, "error", r.Cause)
+	} else {
+		e.log.Info("the rebuild is "+string(r.Phase), "target", r.Target)
+	}
 	return nil
 }
 

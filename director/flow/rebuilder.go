@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/datastream-director/datastream/director/host"
@@ -13,31 +14,33 @@ import (
 	pb "github.com/datastream-director/datastream/plugins/proto"
 )
 
-// heldError is a reason not to swap that only the user can judge.
-type heldError struct{ error }
+// setback turns a rebuild from its course, for a reason that the user must hear.
+type setback struct {
+	error
+	to Phase
+}
 
-func holdf(format string, args ...any) error { return heldError{fmt.Errorf(format, args...)} }
+func holdf(format string, args ...any) error { return setback{fmt.Errorf(format, args...), PhaseHeld} }
 
-// drive takes a rebuild from phase to phase, until it is over or held, or ctx ends.
+// drive takes a rebuild from phase to phase, until it has no more work or ctx ends.
 func (e *Engine) drive(ctx context.Context, target string) {
 	for pause := newPause(); ; {
 		r := e.rebuilds.get(target)
-		if r.Phase.Over() || r.Phase == PhaseHeld {
+		if !r.Phase.HasWork() {
 			return
 		}
 		next, err := e.advance(ctx, &r)
-		if _, held := errors.AsType[heldError](err); held && ctx.Err() == nil {
-			r.Phase, r.Trouble = PhaseHeld, e.secrets.Redact(err.Error())
-			e.log.Error("a rebuild is held, and the old documents still serve; see director rebuild --status", "target", target, "error", err)
-			err = e.saveRebuild(ctx, r)
-		} else if err == nil && next != e.rebuilds.get(target).Phase {
+		if turn, ok := errors.AsType[setback](err); ok && ctx.Err() == nil {
+			next, r.Cause, err = turn.to, e.secrets.Redact(turn.Error()), nil
+		}
+		if err == nil && next != e.rebuilds.get(target).Phase {
 			r.Phase, r.Trouble = next, ""
 			err = e.saveRebuild(ctx, r)
 		}
 		if ctx.Err() != nil {
 			return
 		} else if err == nil {
-			pause = newPause()
+			pause.Reset()
 			continue
 		}
 		if r = e.rebuilds.get(target); r.Trouble != e.secrets.Redact(err.Error()) {
@@ -45,7 +48,9 @@ func (e *Engine) drive(ctx context.Context, target string) {
 			e.rebuilds.set(r)
 			e.log.Warn("a rebuild has failed, and will keep trying", "target", target, "error", err)
 		}
-		_ = sleep(ctx, pause.NextBackOff()) // the next attempt ends at once if ctx has
+		if sleep(ctx, pause.NextBackOff()) != nil {
+			return
+		}
 	}
 }
 
@@ -65,54 +70,107 @@ func (e *Engine) advance(ctx context.Context, r *Rebuild) (Phase, error) {
 		_, err := e.Resync(ctx, nil, Resync{Target: r.successor()}) // which is due even where copies are turned off
 		return PhaseFilling, err
 	case PhaseFilling:
-		return PhaseVerifying, e.awaitFilled(ctx, r)
+		return e.awaitFilled(ctx, r)
 	case PhaseVerifying:
 		err := e.verifySuccessor(ctx, r)
+		if errors.Is(err, ErrCopying) || e.reshaped(r) {
+			return PhaseFilling, sleep(ctx, storeInterval)
+		}
 		return PhaseSwapping, err
 	case PhaseSwapping:
 		return PhaseFinishing, e.swap(ctx, r)
 	case PhaseCancelling:
-		o := e.running.Load().outlets[r.Target]
-		if o == nil {
-			return "", errInterrupted
-		}
-		_, err := o.rebuildStep(ctx, &pb.RebuildRequest{Step: pb.RebuildRequest_STEP_CANCEL, Suffix: r.Suffix})
-		return PhaseCancelled, cmp.Or(err, e.forgetSuccessor(ctx, r))
+		return e.cancel(ctx, r)
 	}
 	return PhaseDone, e.forgetSuccessor(ctx, r)
 }
 
-func (e *Engine) awaitFilled(ctx context.Context, r *Rebuild) error {
-	for {
+func (e *Engine) reshaped(r *Rebuild) bool {
+	o := e.running.Load().outlets[r.Target]
+	return o != nil && o.target.Traits.Shape != r.Shape
+}
+
+func (e *Engine) awaitFilled(ctx context.Context, r *Rebuild) (Phase, error) {
+	for !e.reshaped(r) {
 		t, filled := e.running.Load(), true
 		for _, in := range t.config.Feeding(r.successor()) {
 			served, err := loadServed(ctx, e.store, in.Name)
 			if err != nil {
-				return err
+				return "", err
 			}
 			if s := t.sources[in.Name]; s != nil && s.failed() {
-				return holdf("input %s has stopped: %w", in.Name, s.trouble())
+				return "", holdf("input %s has stopped: %w", in.Name, s.trouble())
 			}
 			filled = filled && !slices.Contains(served.Awaiting, r.successor())
 		}
-		if o := t.outlets[r.successor()]; o != nil && o.health.failing() {
-			return o.health.trouble()
-		} else if filled {
-			return nil
+		if err := e.hindrance(ctx, t.outlets[r.successor()]); err != nil || filled {
+			return PhaseVerifying, err
 		}
 		if err := sleep(ctx, storeInterval); err != nil {
-			return err
+			return "", err
 		}
 	}
+	e.log.Info("the shape of a target has changed, so its rebuild starts again", "target", r.Target)
+	r.Again = true
+	return PhaseCancelling, nil
+}
+
+// hindrance returns what is wrong with a successor. One that would hold its inputs up for good is given up, since
+// what serves would grow stale.
+func (e *Engine) hindrance(ctx context.Context, successor *outlet) (err error) {
+	if successor == nil {
+		return errInterrupted
+	}
+	if successor.health.failing() {
+		if err = successor.health.trouble(); errors.Is(err, host.ErrFatal) {
+			return setback{err, PhaseCancelling}
+		}
+		return err
+	}
+	if !e.letters.full() {
+		return nil
+	}
+	var refused error
+	err = state.Letters(ctx, e.store, "", func(l *state.Letter, _ int) bool {
+		if l.Target == successor.target.Name {
+			refused = setback{fmt.Errorf("the new documents' dead letters have reached dead_letter_limit; one says: %s", l.Reason), PhaseCancelling}
+		}
+		return refused == nil
+	})
+	return cmp.Or(refused, err, errors.New(lettersFull))
+}
+
+func (e *Engine) cancel(ctx context.Context, r *Rebuild) (Phase, error) {
+	o := e.running.Load().outlets[r.Target]
+	if o == nil {
+		return "", errInterrupted
+	}
+	_, err := o.rebuildStep(ctx, &pb.RebuildRequest{Step: pb.RebuildRequest_STEP_CANCEL, Suffix: r.Suffix})
+	if err = cmp.Or(err, e.forgetSuccessor(ctx, r)); err != nil || !r.Again {
+		return PhaseCancelled, err
+	}
+	next, err := e.newRebuild(ctx, r.Target)
+	if err != nil {
+		return "", setback{err, PhaseCancelled}
+	}
+	next.Force = r.Force
+	*r = next
+	return PhaseStarting, nil
 }
 
 // verifySuccessor compares the successor with the source, and mends what differs.
 func (e *Engine) verifySuccessor(ctx context.Context, r *Rebuild) error {
-	if r.Force {
-		return nil
+	if _, err := e.Replay(ctx, func(l *state.Letter) bool { return l.Target == r.successor() }, false); err != nil { // their cause may be mended
+		return err
+	}
+	reports, err := e.Verify(ctx, Verification{Target: r.successor(), Repair: true})
+	if errors.Is(err, host.ErrFatal) {
+		return setback{err, PhaseHeld}
+	} else if err != nil || r.Force {
+		return err
 	}
 	letters, fresh := 0, 0
-	err := state.Letters(ctx, e.store, "", func(l *state.Letter, _ int) bool {
+	err = state.Letters(ctx, e.store, "", func(l *state.Letter, _ int) bool {
 		if l.Target == r.successor() {
 			if letters++; !e.letters.has(l, r.Target) {
 				fresh++
@@ -122,6 +180,13 @@ func (e *Engine) verifySuccessor(ctx context.Context, r *Rebuild) error {
 	})
 	if err == nil && fresh > 0 {
 		return holdf("%d of the documents that serve now cannot be written anew; see director dead-letters list --target %s", fresh, r.successor())
+	}
+	for _, report := range reports {
+		if report.Skipped {
+			return holdf("the new documents cannot be verified: %s", strings.Join(report.Notes, "; "))
+		} else if report.Drift() > int64(letters) {
+			return holdf("%d of the new documents differ from the source, even after a repair; see director verify --target %s", report.Drift(), r.successor())
+		}
 	}
 	return err
 }
@@ -154,7 +219,7 @@ func (e *Engine) swap(ctx context.Context, r *Rebuild) error {
 	drained := time.Since(began) < drainLimit && ctx.Err() == nil
 	response, err := o.rebuildStep(ctx, &pb.RebuildRequest{Step: pb.RebuildRequest_STEP_SWAP, Suffix: r.Suffix, Containers: containers, Force: r.Force})
 	if errors.Is(err, host.ErrFatal) && drained { // otherwise one side may merely be ahead
-		return heldError{err}
+		return setback{err, PhaseHeld}
 	} else if err != nil {
 		return err
 	}

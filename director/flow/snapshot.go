@@ -14,7 +14,7 @@ import (
 func (e *Engine) Status() Status {
 	t, now := e.running.Load(), time.Now()
 	status := Status{
-		Time: now, Started: e.started, Troubles: e.Troubles(), DeadLetters: e.letters.stock(),
+		Time: now, Started: e.started, Troubles: e.Troubles(), Notes: e.rebuilds.notes(), DeadLetters: e.letters.stock(),
 		Inputs: []Component{}, Routes: e.routeStatuses(t, now), Targets: []Component{},
 	}
 	for _, s := range t.sources {

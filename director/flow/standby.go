@@ -23,7 +23,7 @@ func (e *Engine) Standby(ctx context.Context, cfg *config.Config) error {
 	return nil
 }
 
-// RebuildInStandby has a later Standby work on rebuilds, as a running director does.
+// RebuildInStandby has the inputs of a later Standby read, if they feed a rebuild.
 func (e *Engine) RebuildInStandby() { e.rebuilds.inStandby.Store(true) }
 
 // Started reports whether the engine has a config.

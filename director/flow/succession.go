@@ -90,6 +90,7 @@ func (e *Engine) inherit(ctx context.Context, r *Rebuild, inputs []string) error
 	for _, input := range inputs {
 		carry(linkPrefix(input, r.successor()), linkPrefix(input, r.Target), r.renamePlaces)
 		carry(state.Removals.Key(input, r.successor()), state.Removals.Key(input, r.Target), r.renameRemovals)
+		carry(state.Feeds.Key(input, r.successor()), state.Feeds.Key(input, r.Target), r.renameFeed)
 	}
 	if carry(state.Owners.Key(r.successor()), state.Owners.Key(r.Target), r.renameOwner); err != nil {
 		return err
@@ -118,6 +119,10 @@ func (r *Rebuild) renameRemovals(rest, value []byte) (_, renamed []byte, err err
 	return rest, renamed, err
 }
 
+func (r *Rebuild) renameFeed(rest, value []byte) (renamed, _ []byte, err error) {
+	return bytes.Replace(rest, []byte(r.Suffix+"\x00"), []byte{0}, 1), bytes.Clone(value), nil
+}
+
 // renameOwner takes the namespace, container and id that ownerKey spells.
 func (r *Rebuild) renameOwner(rest, value []byte) (renamed, _ []byte, err error) {
 	for _, suffix := range []string{"", r.Suffix} {
@@ -132,15 +137,15 @@ func (r *Rebuild) renameOwner(rest, value []byte) (renamed, _ []byte, err error)
 
 // forgetSuccessor removes what is stored of a successor that no longer runs.
 func (e *Engine) forgetSuccessor(ctx context.Context, r *Rebuild) error {
-	var claimed state.Changes
+	changes := state.Changes{{Key: state.Drifts.Key(r.successor())}}
 	err := e.claims.each(ctx, func(container string, _ []claim) {
 		if strings.HasSuffix(container, r.Suffix) {
-			claimed.Remove(state.Containers.Key(container))
+			changes.Remove(state.Containers.Key(container))
 		}
 	})
 	for _, in := range e.running.Load().config.Inputs {
 		err = errors.Join(err, forgetPlaces(ctx, e.store, in.Name, r.successor()))
 	}
 	_, purging := e.letters.purge(ctx, func(l *state.Letter) bool { return l.Target == r.successor() })
-	return errors.Join(err, purging, e.store.Apply(ctx, claimed))
+	return errors.Join(err, purging, e.store.Apply(ctx, changes))
 }

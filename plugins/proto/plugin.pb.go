@@ -130,7 +130,7 @@ func (Name_OnMissing) EnumDescriptor() ([]byte, []int) {
 type RebuildRequest_Step int32
 
 const (
-	// Choose a suffix that no container has, or say why these containers cannot be rebuilt.
+	// Choose a suffix that no container has and create the successors of these, or say why they cannot be rebuilt.
 	RebuildRequest_STEP_BEGIN RebuildRequest_Step = 0
 	// Have every successor serve under its container's name, in one step, and keep what served before. A container
 	// with no successor gets an empty one. No writes come meanwhile.
@@ -698,6 +698,8 @@ type TargetTraits struct {
 	Versioned bool `protobuf:"varint,9,opt,name=versioned,proto3" json:"versioned,omitempty"`
 	Scans     bool `protobuf:"varint,10,opt,name=scans,proto3" json:"scans,omitempty"`       // set by the SDK
 	Rebuilds  bool `protobuf:"varint,40,opt,name=rebuilds,proto3" json:"rebuilds,omitempty"` // set by the SDK
+	// Differs whenever a new container would. A rebuild starts again when it changes.
+	Shape uint64 `protobuf:"varint,41,opt,name=shape,proto3" json:"shape,omitempty"`
 	// Defaults for the settings of the same names.
 	BatchSize   uint32 `protobuf:"varint,11,opt,name=batch_size,json=batchSize,proto3" json:"batch_size,omitempty"`
 	MaxBytes    uint64 `protobuf:"varint,12,opt,name=max_bytes,json=maxBytes,proto3" json:"max_bytes,omitempty"`
@@ -820,6 +822,13 @@ func (x *TargetTraits) GetRebuilds() bool {
 		return x.Rebuilds
 	}
 	return false
+}
+
+func (x *TargetTraits) GetShape() uint64 {
+	if x != nil {
+		return x.Shape
+	}
+	return 0
 }
 
 func (x *TargetTraits) GetBatchSize() uint32 {
@@ -3265,7 +3274,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\tnamespace\x18\x03 \x01(\tR\tnamespace\x12\x1f\n" +
 	"\vlocal_field\x18\x04 \x01(\tR\n" +
 	"localField\x12\x1b\n" +
-	"\tmax_depth\x18\x05 \x01(\rR\bmaxDepth\"\x96\x06\n" +
+	"\tmax_depth\x18\x05 \x01(\rR\bmaxDepth\"\xac\x06\n" +
 	"\fTargetTraits\x12<\n" +
 	"\x05keeps\x18\x01 \x01(\x0e2&.director.plugin.v1.TargetTraits.KeepsR\x05keeps\x126\n" +
 	"\tcontainer\x18\x02 \x03(\v2\x18.director.plugin.v1.NameR\tcontainer\x12,\n" +
@@ -3279,7 +3288,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\tversioned\x18\t \x01(\bR\tversioned\x12\x14\n" +
 	"\x05scans\x18\n" +
 	" \x01(\bR\x05scans\x12\x1a\n" +
-	"\brebuilds\x18( \x01(\bR\brebuilds\x12\x1d\n" +
+	"\brebuilds\x18( \x01(\bR\brebuilds\x12\x14\n" +
+	"\x05shape\x18) \x01(\x04R\x05shape\x12\x1d\n" +
 	"\n" +
 	"batch_size\x18\v \x01(\rR\tbatchSize\x12\x1b\n" +
 	"\tmax_bytes\x18\f \x01(\x04R\bmaxBytes\x12 \n" +

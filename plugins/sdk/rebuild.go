@@ -9,7 +9,8 @@ import (
 // Rebuilder is a target in which a new container can take over an old one's name in one step. During a rebuild
 // director writes every record twice: to its container, and to a successor whose name is that and a suffix.
 type Rebuilder interface {
-	// BeginRebuild returns a suffix that no container has, or why these containers cannot be rebuilt.
+	// BeginRebuild returns a suffix that no container has, or why these cannot be rebuilt. It should create their
+	// successors, since a fault that shows only in Write holds up the containers that serve too.
 	BeginRebuild(ctx context.Context, containers []string) (suffix string, err error)
 	// Swap has every successor with the suffix serve under its container's name, and keeps what served before. A
 	// container that has no successor gets an empty one. No writes come meanwhile. After a failure it is called again,

@@ -43,6 +43,11 @@ func (t *target) BeginRebuild(ctx context.Context, containers []string) (string,
 			return "", err
 		}
 	}
+	for _, name := range containers {
+		if err := t.catalog.create(ctx, name+suffix); err != nil {
+			return "", errors.Join(err, t.CancelRebuild(context.WithoutCancel(ctx), suffix))
+		}
+	}
 	return suffix, nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
+	"github.com/zeebo/xxh3"
 
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/sdk"
@@ -86,6 +87,9 @@ func (t *target) Traits() *sdk.TargetTraits {
 		BatchSize: 5000, MaxBytes: defaultMaxBytes, Concurrency: 4,
 		// A write may look up an alias and read documents before it sends them.
 		WriteLimitSeconds: 3 * uint32(t.Timeout.Seconds()+1),
+	}
+	if t.Template != nil {
+		traits.Shape = xxh3.HashSeed(t.Template.Settings, xxh3.Hash(t.Template.Mappings))
 	}
 	if t.Routing != "" {
 		traits.Routing = &sdk.Template{Field: "routing", Text: t.Routing}

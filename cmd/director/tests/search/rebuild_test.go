@@ -203,12 +203,16 @@ func TestARebuildThatWouldLoseDocumentsIsHeld(t *testing.T) {
 	m.configure(shaped("long"))
 	d := m.Start().AwaitReady()
 	e2e.Contains(t, m.Run(3, "rebuild").Stdout, "is held: 1 of the documents that serve now cannot be written", "--target search/rebuild")
+	e2e.Contains(t, m.Run(0, "status").Stdout, "the rebuild of search is held")
 	e2e.Contains(t, m.Run(1, "rebuild", "--cancel").Stderr, "add --yes")
 	e2e.Contains(t, m.Run(0, "rebuild", "--cancel", "--yes").Stdout, "is cancelled")
 	equal(t, "indexes", m.indexes(), 1)
 	m.expectLetters(map[string]string{"3": "keyword"})
 
-	m.configure(shaped("object, enabled: false"))
+	m.configure(shaped("date"))
+	m.Run(0, "reload")
+	m.Run(3, "rebuild")
+	m.configure(shaped("object, enabled: false")) // so that the one that is held starts again
 	m.Run(0, "reload")
 	m.ask(http.MethodPut, "/DB/_doc/theirs", `{}`)
 	m.ask(http.MethodPut, "/DB/_doc/theirs-too", `{}`)
@@ -222,17 +226,50 @@ func TestARebuildThatWouldLoseDocumentsIsHeld(t *testing.T) {
 	m.expectLetters(nil)
 }
 
+func TestARebuildMendsTheNewIndexBeforeTheSwap(t *testing.T) {
+	m := newMirror(t, setup{})
+	m.insert(`{"_id":1,"n":1}`)
+	m.Once(0)
+	var lose sync.Once
+	m.proxy.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		lost := false
+		if r.URL.Path == "/_bulk" {
+			lose.Do(func() { lost = true })
+		}
+		if !lost {
+			server.ServeHTTP(w, r)
+			return
+		}
+		fmt.Fprint(w, `{"errors":false,"items":[{"index":{"status":201}}]}`)
+	})
+	m.rebuild()
+	m.expect("DB.items", documents{"1": `{"n":1}`})
+}
+
+func TestARebuildThatWouldHoldUpItsInputCancelsItself(t *testing.T) {
+	m := newMirror(t, setup{})
+	m.insert(`{"_id":1,"n":"one"}`, `{"_id":2,"n":"two"}`)
+	m.Once(0)
+	m.configure(setup{target: "template: { mappings: { properties: { n: { type: long } } } }"})
+	m.Write("director.yaml", m.Read("director.yaml")+"director: { dead_letter_limit: 1 }\n")
+	e2e.Contains(t, m.Run(1, "rebuild").Stdout, "is cancelled: the new documents' dead letters have reached dead_letter_limit", "[long]")
+	equal(t, "indexes", m.indexes(), 1)
+	m.expectLetters(nil)
+}
+
 func TestWhatCannotBeRebuiltIsRefusedAtOnce(t *testing.T) {
 	m := newMirror(t, setup{target: "index: DB, id: '{$key}'"})
 	m.ask(http.MethodPut, "/DB-1", `{"aliases":{"DB":{}}}`)
 	m.ask(http.MethodPut, "/DB-2", `{"aliases":{"DB":{"is_write_index":true}}}`)
 	m.insert(`{"_id":1}`)
 	m.Once(0)
+	e2e.Contains(t, m.Run(1, "rebuild").Stderr, "an alias of several indexes")
+	m.ask(http.MethodDelete, "/DB-1/_alias/DB", "")
 	m.Write("in.jsonl", "{}\n")
 	for reason, s := range map[string]setup{
-		"an alias of several indexes": {target: "index: DB, id: '{$key}'"},
-		"with merge mode":             {target: "index: DB-1, id: '{$key}', mode: merge"},
-		"cannot be read again":        {target: "index: DB-1, id: '{$key}'", lines: true},
+		"correct template":     {target: "index: DB, id: '{$key}', template: { mappings: { properties: { n: { type: lnog } } } }"},
+		"with merge mode":      {target: "index: DB-1, id: '{$key}', mode: merge"},
+		"cannot be read again": {target: "index: DB-1, id: '{$key}'", lines: true},
 	} {
 		m.configure(s)
 		e2e.Contains(t, m.Run(1, "rebuild").Stderr, reason)
