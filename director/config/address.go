@@ -63,7 +63,7 @@ func (a *Address) Reads() pipelines.Reads {
 func (a *Address) MergesKeys() bool { return readsOf(a.ID)&readsKey == pipelines.ReadsKey }
 
 // Keyed reports whether the id holds the key, so that no two events share one.
-func (a *Address) Keyed() bool { return readsOf(a.ID)&readsKey != 0 }
+func (a *Address) Keyed() bool { return readsOf(a.ID)&readsKey != 0 && !a.Steered }
 
 // Fixed reports whether all records of a namespace go to one container.
 func (a *Address) Fixed() bool { return a.containerReads()&^readsOrigin == 0 }

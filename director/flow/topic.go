@@ -110,4 +110,4 @@ func AdviseOnJoins(ctx context.Context, in *config.Input, supervisor *host.Super
 	return advice, nil
 }
 
-var errDamagedDependencies = errors.New("the dependencies of joins in the state are damaged; restore the state, or run director state reset")
+var errDamagedDependencies = errors.New("the dependencies of joins in the state are damaged; restore the state, or run director state reset --all")
