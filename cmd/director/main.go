@@ -59,7 +59,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		statusCommand(), tapCommand(), consoleCommand(),
 		runCommand(), lintCommand(), checkCommand(), testCommand(), reloadCommand(), verifyCommand(), resyncCommand(), rebuildCommand(), deadLettersCommand(),
-		stateCommand(), initCommand(), configCommand(), schemaCommand(), pluginCommand(), versionCommand(),
+		stateCommand(), initCommand(), importCommand(), configCommand(), schemaCommand(), pluginCommand(), versionCommand(),
 	)
 	return root
 }

@@ -1,0 +1,1 @@
+module.exports = function () { return [{ $project: { "fullDocument.salary": 0 } }]; }
