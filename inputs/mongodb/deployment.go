@@ -109,6 +109,9 @@ func (d *deployment) copyOf(namespace string, t clusterTime) record.Record {
 // identify adds the replica set's id, which outlasts its hosts and differs between sets of one name. This is the
 // one way to get it with no privilege, and a server that does not know it leaves just the name.
 func (d *deployment) identify(ctx context.Context) error {
+	if d.sharded {
+		return d.identifyCluster(ctx)
+	}
 	var reply struct {
 		Data struct {
 			ID bson.ObjectID `bson:"replicaSetId"`
@@ -116,6 +119,18 @@ func (d *deployment) identify(ctx context.Context) error {
 	}
 	err := d.client.Database("admin").RunCommand(ctx, bson.D{{Key: "ping", Value: 1}, {Key: "$replData", Value: 1}}).Decode(&reply)
 	if d.identity.ID = reply.Data.ID; mongo.IsNetworkError(err) || mongo.IsTimeout(err) {
+		return err
+	}
+	return nil
+}
+
+// identifyCluster adds the cluster's id, if the user may read it.
+func (d *deployment) identifyCluster(ctx context.Context) error {
+	var version struct {
+		ID bson.ObjectID `bson:"clusterId"`
+	}
+	err := d.collection("config.version").FindOne(ctx, bson.D{}).Decode(&version)
+	if d.identity.ID = version.ID; mongo.IsNetworkError(err) || mongo.IsTimeout(err) {
 		return err
 	}
 	return nil

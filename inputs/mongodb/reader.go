@@ -129,16 +129,21 @@ func (r *reader) resume(ctx context.Context, changes positions) (from *bookmark,
 	if !afresh && !edited && !newRound {
 		return from, nil
 	}
+	return from, r.planCopies(ctx, before, &now, afresh, newRound, changes)
+}
+
+// planCopies plans those that are due: of everything, of what a new round asks for, and of what an edit has touched.
+func (r *reader) planCopies(ctx context.Context, before, now *watch, afresh, newRound bool, changes positions) error {
 	r.copyBegins, r.requested = r.anew || r.Copy && (afresh || newRound) || newRound && r.start.CopyForced, !afresh
 	namespaces, err := r.list(ctx)
 	if err == nil {
 		err = r.tryRecipes(ctx, namespaces)
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	watched := r.selection
-	if edited {
+	if now.differs(before) {
 		watched, _ = newSelection(before.Namespaces, before.Exclude)
 	}
 	for _, namespace := range namespaces {
@@ -151,7 +156,7 @@ func (r *reader) resume(ctx context.Context, changes positions) (from *bookmark,
 	if afresh && len(namespaces) == 0 {
 		r.log.Warn("namespaces matches no collection yet; check its spelling, in which case counts")
 	}
-	return from, err
+	return err
 }
 
 func (r *reader) firstBookmark(ctx context.Context) (*bookmark, error) {

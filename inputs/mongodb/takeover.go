@@ -119,5 +119,10 @@ func (d *deployment) inherit(ctx context.Context) (*bookmark, error) {
 
 func (d *deployment) liftFrom(position clusterTime) lift {
 	latest := max(d.now.wall().Unix(), d.wall.Unix(), time.Now().Unix())
-	return lift{From: position, Until: d.now, Floor: clusterTime(latest+int64(d.TakeOver.ClockAhead.Seconds())+1) << 32}
+	l := lift{From: position, Until: d.now, Floor: clusterTime(latest+int64(d.TakeOver.ClockAhead.Seconds())+1) << 32}
+	if !d.share.isWhole() { // shards begin moments apart, and should give a drop one version
+		const hour = 3600 << 32
+		l.From, l.Floor = l.From/hour*hour, (l.Floor/hour+1)*hour
+	}
+	return l
 }

@@ -75,5 +75,8 @@ func TestAShardedCluster(t *testing.T) {
 		l.remove(`{"_id": 5}`)
 		l.sync(`items/1 {"zone":1}`, `items/2 {"zone":-1}`, `items/3 {"zone":1}`, `items/4 {"zone":1}`)
 		equal(t, "dead letters once the duplicates are gone", len(l.Letters()), 0)
+
+		l.Env = append(l.Env, "MONGO="+suite.Mongo(t).URI)
+		e2e.Contains(t, l.Once(1).Stderr, "another deployment")
 	})
 }
