@@ -123,12 +123,14 @@ func (m *Mongo) Close() error {
 }
 
 func classify(err error) error {
-	const unauthorized, snapshotTooOld = 13, 239
+	const unauthorized, snapshotTooOld, noRetryableWrites = 13, 239, 301
 	switch {
 	case mongoconn.SignInRefused(err):
 		return fmt.Errorf("%w: the user name or password was refused; correct them, or add authSource to the URI", ErrUnusable)
 	case mongoconn.HasCode(err, unauthorized):
 		return fmt.Errorf("%w: its user may not do this; give the URI a user with the role readWrite on its database", ErrUnusable)
+	case mongoconn.HasCode(err, noRetryableWrites):
+		return fmt.Errorf("%w: the server refuses retryable writes, as DocumentDB does; add retryWrites=false to the URI", ErrUnusable)
 	case mongoconn.HasCode(err, snapshotTooOld):
 		return fmt.Errorf("%w: reading all of it took longer than the server keeps a snapshot; raise minSnapshotHistoryWindowInSeconds", ErrUnusable)
 	}

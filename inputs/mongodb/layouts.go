@@ -95,7 +95,11 @@ const mostTries = 1000
 
 // value passes on each value that text starts with, and the rest of the text.
 func (s *speller) value(like rawbson.Value, text string, then func(v rawbson.Value, rest string)) {
-	if opening, isNested := map[rawbson.Type]string{rawbson.Document: "map[", rawbson.Array: "["}[like.Type]; isNested {
+	if like.Type == rawbson.Document || like.Type == rawbson.Array {
+		opening := "["
+		if like.Type == rawbson.Document {
+			opening = "map["
+		}
 		if rest, opens := strings.CutPrefix(text, opening); opens {
 			s.members(like.Type, rawbson.Elements(like.Data), nil, rest, then)
 		}

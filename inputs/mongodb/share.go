@@ -35,25 +35,32 @@ func (s share) holds(key string) bson.M {
 	return call("$eq", call("$abs", call("$mod", bson.M{"$toHashedIndexKey": essence(key, deepest)}, s.count)), s.index)
 }
 
-// essence returns an expression that is equal for keys that the server holds equal or that are spelled alike: a
-// double for a number, a date or text that is a number, and otherwise lower-case text. It spares the server conversions that
-// fail, which are slow.
+// essence returns an expression that is equal for keys that the server holds equal or that are spelled alike: an
+// ObjectId, a double for a number or a date, the same for text that spells an ObjectId or a number, and otherwise
+// lower-case text. The commonest keys are tried first, and conversions that would fail are avoided, as they are slow.
 func essence(key string, depth int) bson.M {
 	convert := func(input any, to string, otherwise any) bson.M {
 		return bson.M{"$convert": bson.M{"input": input, "to": to, "format": "auto", "onError": otherwise, "onNull": ""}}
 	}
-	isNumeral := call("$eq", call("$strLenBytes", bson.M{"$trim": bson.M{"input": "$$text", "chars": "0123456789+-.e"}}), 0)
+	is := func(kind string) bson.M { return call("$eq", call("$type", key), kind) }
+	hasLength := func(text any, n int) bson.M { return call("$eq", call("$strLenBytes", text), n) }
+	hasOnly := func(characters string) bson.M {
+		return hasLength(bson.M{"$trim": bson.M{"input": "$$text", "chars": characters}}, 0)
+	}
+	const hexObjectID = 24
 	scalar := bson.M{"$let": bson.M{
 		"vars": bson.M{"text": call("$toLower", convert(key, "string", ""))},
-		"in":   call("$cond", isNumeral, convert("$$text", "double", "$$text"), "$$text"),
+		"in": call("$cond", call("$and", hasLength("$$text", hexObjectID), hasOnly("0123456789abcdef")), convert("$$text", "objectId", "$$text"),
+			call("$cond", hasOnly("0123456789+-.e"), convert("$$text", "double", "$$text"), "$$text")),
 	}}
 	var members any = ""
 	if depth > 0 {
 		members = bson.M{"$map": bson.M{"input": bson.M{"$objectToArray": key}, "in": essence("$$this.v", depth-1)}}
 	}
 	return bson.M{"$switch": bson.M{"default": scalar, "branches": []bson.M{
-		{"case": call("$or", call("$isNumber", key), call("$eq", call("$type", key), "date")), "then": convert(key, "double", 0)},
-		{"case": call("$eq", call("$type", key), "object"), "then": members},
+		{"case": is("objectId"), "then": key},
+		{"case": call("$or", call("$isNumber", key), is("date")), "then": convert(key, "double", 0)},
+		{"case": is("object"), "then": members},
 	}}}
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -60,6 +61,10 @@ func TestACopyThroughStagesResumesAndFollowsTheirEdits(t *testing.T) {
 	equal(t, "written", l.Once(0).Count("written"), 30-before)
 	l.configure(setup{input: fmt.Sprintf(every, 1000)})
 	l.sync(`items/0 {"was":0}`, `items/1000 {"was":1000}`, `items/2000 {"was":2000}`)
+
+	l.request(http.MethodDelete, "/DB.items/_doc/1000", "")
+	l.Run(0, "verify", "--repair")
+	e2e.Check(t, l.holds(`items/0 {"was":0}`, `items/1000 {"was":1000}`, `items/2000 {"was":2000}`))
 }
 
 func TestADocumentThatTheStagesCannotMakeIsADeadLetter(t *testing.T) {
@@ -92,6 +97,9 @@ func TestAViewIsKeptFreshFromItsCollection(t *testing.T) {
 	l.set(2, `{"n": 2}`)
 	l.remove(`{"_id": 3}`)
 	l.sync(`shown/2 {"twice":4}`)
+	l.request(http.MethodDelete, "/DB.shown/_doc/2", "")
+	l.Run(0, "verify", "--repair")
+	e2e.Check(t, l.holds(`shown/2 {"twice":4}`))
 
 	l.command(l.name, `{"collMod": "positive", "viewOn": "items", "pipeline": [{"$match": {"n": {"$lt": 0}}}]}`)
 	l.sync(`shown/1 {"twice":-2}`)

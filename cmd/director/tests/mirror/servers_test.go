@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/datastream-director/datastream/cmd/internal/e2e"
@@ -54,6 +55,13 @@ func TestTheRefusalsOfDocumentDBHaveRemedies(t *testing.T) {
 	l.remove(`{"_id": 2}`)
 	defer l.refuse("getMore", 136, always)()
 	e2e.Contains(t, l.Start().Wait(1).Stderr, "no longer holds the changes", "director resync", "change_stream_log_retention_duration")
+}
+
+func TestAStateStoreThatRefusesRetryableWritesNamesTheRemedy(t *testing.T) {
+	l := newLab(t, setup{})
+	defer l.refuse("create", 301, always)()
+	state := strings.Replace(l.mongo.URI, "/?", "/"+l.name+"_state?", 1) + "&appName=" + l.name
+	e2e.Contains(t, l.Start("--state", state).Wait(1).Stderr, "retryWrites=false")
 }
 
 func TestAServerThatLacksFeaturesIsReadWithBasicCommands(t *testing.T) {

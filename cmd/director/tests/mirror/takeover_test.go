@@ -63,6 +63,7 @@ func TestTakingOverFromMonstache(t *testing.T) {
 
 			// Monstache may have lost changes long before.
 			l.request(http.MethodPut, fmt.Sprintf("/DB.items/_doc/stray?version_type=external&version=%d", time.Now().Add(-time.Hour).Unix()<<32), `{}`)
+			l.request(http.MethodDelete, "/DB.items/_doc/20", "")
 			e2e.Contains(t, l.Run(3, "verify").Stdout, "stray")
 			l.Run(0, "verify", "--repair")
 			e2e.Check(t, l.holds(l.mirrored()...))
