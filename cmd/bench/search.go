@@ -16,10 +16,15 @@ type searchCopy struct {
 	server *testbed.Search
 }
 
-func (s searchCopy) prepare(ctx context.Context, l *lab) (_ []contender, err error) {
+func (s searchCopy) prepare(ctx context.Context, l *lab) ([]contender, error) {
+	err := s.start(ctx, l)
+	return []contender{director(l, "director").enter(s.run), monstache(l).enter(s.run)}, err
+}
+
+func (s *searchCopy) start(ctx context.Context, l *lab) (err error) {
 	s.data = s.data.scaled(l)
 	if _, err := s.data.load(ctx, l, false); err != nil {
-		return nil, err
+		return err
 	}
 	if os.Getenv(testbed.SearchURLEnv) != "" {
 		s.server, err = testbed.SharedSearch(ctx)
@@ -27,11 +32,10 @@ func (s searchCopy) prepare(ctx context.Context, l *lab) (_ []contender, err err
 		progress("starting OpenSearch")
 		s.server, err = testbed.StartSearch(ctx, testbed.SearchOptions{FullSpeed: true})
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		l.onClose(func() { s.server.Close() })
 	}
-	l.onClose(func() { s.server.Close() })
-	return []contender{director(l, "director").enter(s.run), monstache(l).enter(s.run)}, nil
+	return err
 }
 
 // index is the path of the index that both tools write by default.

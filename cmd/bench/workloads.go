@@ -67,6 +67,11 @@ func workloads() []workload {
 			warmUp:  true,
 		},
 		{
+			name: "verify", title: "finding 30 differences in a real OpenSearch under live writes, beside the first copy",
+			floors:  []floor{{rate, 1}},
+			prepare: drift{searchCopy{data: dataset{shape: medium, count: 1_000_000}}}.prepare,
+		},
+		{
 			name: "file-set", title: "file to file with one set, beside no pipeline",
 			floors:  []floor{{rate, 1.0 / 2}},
 			prepare: fileCopy{lines: 500_000}.prepare,

@@ -89,7 +89,7 @@ func (a *audit) catchUp(ctx context.Context, c *cursor, round byte) error {
 		if message.Requested && !c.snapshot { // a copy for another target
 			return nil
 		}
-		yields, err := a.rehearse(ctx, slices.DeleteFunc(records, a.takeDrop), 0)
+		yields, err := a.rehearse(ctx, slices.DeleteFunc(records, a.takeDrop))
 		var prints []fingerprint
 		for _, y := range yields {
 			prints = a.appendPrints(append(prints, a.printOfDocument(y.source)), y.records)
@@ -143,6 +143,7 @@ func (a *audit) sift(ctx context.Context, page []finding) (standing, pending []f
 	taken, err1 := marks(ctx, a.sheet, inSource, page, a.printOfFinding)
 	byAddress, err2 := marks(ctx, a.sheet, touched, page, a.printOfFinding)
 	byDocument, err3 := marks(ctx, a.sheet, touched, page, func(f *finding) fingerprint { return printOfPlaces(f.Places) })
+	moving, err4 := a.moving(ctx, page)
 	dropped := a.dropped()
 	for i, f := range page {
 		since := int(a.round) // for a document that was looked up in this round
@@ -151,13 +152,13 @@ func (a *audit) sift(ctx context.Context, page []finding) (standing, pending []f
 		}
 		switch {
 		case f.Kind == extra && taken[i] >= 0, f.Places == nil && slices.Contains(a.illegible, f.Container):
-		case max(byAddress[i], byDocument[i]) >= since || dropped(&f):
+		case max(byAddress[i], byDocument[i]) >= since || dropped(&f) || moving(i):
 			pending = append(pending, f)
 		default:
 			standing = append(standing, f)
 		}
 	}
-	return standing, pending, errors.Join(err1, err2, err3)
+	return standing, pending, errors.Join(err1, err2, err3, err4)
 }
 
 // dropped returns the test of whether a drop may concern a finding.

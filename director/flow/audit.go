@@ -44,6 +44,8 @@ type audit struct {
 	round byte
 	// drops are the changes on their way that concern more than one document.
 	drops []record.Record
+	// joins says that documents can change because others do.
+	joins bool
 	// illegible are the containers whose ids are not those that were sent.
 	illegible []string
 
@@ -75,6 +77,7 @@ func (s *source) audit(ctx context.Context, target string, v Verification, work 
 	defer a.sheet.Close()
 	a.aside, a.since = host.Supervise(s.input.Spec, quiet(s.log)), cursor{snapshot: true, positions: map[string][]byte{}}
 	defer a.aside.Close()
+	defer s.witnesses.add(a)()
 	return work(a)
 }
 
@@ -171,6 +174,9 @@ func (a *audit) recheck(ctx context.Context) error {
 		return err
 	}
 	if err := a.catchUp(ctx, &a.since, earlier); err != nil {
+		return err
+	}
+	if err := a.settleJoins(ctx); err != nil {
 		return err
 	}
 	// Whatever is before these positions is in the target by now, or in the store.

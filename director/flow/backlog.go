@@ -72,6 +72,7 @@ func (b *backlog) work(running, conveying context.Context) error {
 		if err := b.sendStale(running, conveying); err != nil {
 			return err
 		}
+		b.conveyor.joinRounds.Add(1)
 		b.moved.notify()
 		if err := b.moved.until(running, func() bool { return b.values.Load() > 0 }); err != nil {
 			return err

@@ -130,7 +130,7 @@ func (c *conveyor) dispatch(ctx context.Context, l *ledger) error {
 		if group, received = append(group, r.batch), received+r.received; len(c.routing) > 0 && received < aheadBytes()/2 {
 			continue
 		}
-		if err := c.meet(ctx, group); err != nil {
+		if err := c.announce(ctx, group); err != nil {
 			return err
 		}
 		if err := d.dispatch(ctx, group); err != nil {

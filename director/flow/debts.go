@@ -175,26 +175,36 @@ type meeting struct {
 	feed
 }
 
-// meet notes the namespaces and containers that batches are the first to write to.
-func (c *conveyor) meet(ctx context.Context, batches []*batch) error {
+// announce comes before batches are dispatched, and tells what must know of their writes.
+func (c *conveyor) announce(ctx context.Context, batches []*batch) (err error) {
 	for _, b := range batches {
 		for _, s := range b.shipments {
-			if b.processed || !prunable(c.input, s.link) {
-				continue
+			if err == nil && b.repeated {
+				err = c.witnesses.tell(ctx, s)
 			}
-			last, lists := meeting{}, tellsOurs(s.link)
-			for i := range s.records {
-				r := &s.records[i]
-				m := meeting{s.link.Target.Name, feed{namespace: r.Namespace}}
-				if lists && r.Op == record.Copy {
-					m.container = r.Container
-				}
-				if m != last && r.Op.HasBody() && !c.met[m] {
-					if err := c.introduce(ctx, s.link, m); err != nil {
-						return err
-					}
-				}
-				last = m
+			if err == nil && !b.processed && prunable(c.input, s.link) {
+				err = c.meet(ctx, s)
+			}
+		}
+	}
+	return err
+}
+
+// meet notes the namespaces and containers that a shipment is the first to write to.
+func (c *conveyor) meet(ctx context.Context, s *shipment) error {
+	last, lists := feed{}, tellsOurs(s.link)
+	for i := range s.records {
+		r := &s.records[i]
+		f := feed{namespace: r.Namespace}
+		if lists && r.Op == record.Copy {
+			f.container = r.Container
+		}
+		if f == last || !r.Op.HasBody() {
+			continue
+		}
+		if last = f; !c.met[meeting{s.link.Target.Name, f}] {
+			if err := c.introduce(ctx, s.link, meeting{s.link.Target.Name, f}); err != nil {
+				return err
 			}
 		}
 	}

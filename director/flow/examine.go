@@ -6,10 +6,8 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
 	"github.com/zeebo/xxh3"
 
 	"github.com/datastream-director/datastream/pipelines"
@@ -26,10 +24,15 @@ type yield struct {
 	held            []routeID
 }
 
-// rehearse routes records to the audit's target, and sends nothing. Skew moves the pipelines' clock.
-func (a *audit) rehearse(ctx context.Context, records []record.Record, skew time.Duration) ([]yield, error) {
+// rehearse routes records to the audit's target, and sends nothing.
+func (a *audit) rehearse(ctx context.Context, records []record.Record) ([]yield, error) {
+	return a.rehearseWith(ctx, records, newFinder(askInput(a.aside)), 0)
+}
+
+// rehearseWith takes the joined documents from a finder, and moves the pipelines' clock by skew.
+func (a *audit) rehearseWith(ctx context.Context, records []record.Record, joined *finder, skew time.Duration) ([]yield, error) {
 	b := newBatch(ctx, a.input.Name)
-	b.records, b.requested, b.only, b.skew, b.finder = records, true, []string{a.link.Target.Name}, skew, newFinder(askInput(a.aside))
+	b.records, b.requested, b.only, b.skew, b.finder = records, true, []string{a.link.Target.Name}, skew, joined
 	if err := a.routes.route(ctx, b); err != nil {
 		return nil, err
 	}
@@ -56,7 +59,8 @@ func (a *audit) samples(key record.Key) bool {
 
 // examine files the findings about some source documents.
 func (a *audit) examine(ctx context.Context, documents []record.Record) error {
-	yields, err := a.rehearse(ctx, documents, 0)
+	joined := newFinder(askInput(a.aside))
+	yields, err := a.rehearseWith(ctx, documents, joined, 0)
 	if err == nil && a.round == 0 {
 		err = a.register(ctx, yields)
 	}
@@ -70,14 +74,14 @@ func (a *audit) examine(ctx context.Context, documents []record.Record) error {
 	if err != nil || suspects == nil {
 		return err
 	}
-	if suspects, err = a.withoutChance(ctx, suspects); err != nil {
+	if suspects, err = a.withoutChance(ctx, suspects, joined); err != nil {
 		return err
 	}
 	findings := make([]finding, len(suspects))
 	for i, s := range suspects {
 		findings[i] = finding{
 			Kind: s.kind, Namespace: s.source.Namespace, Address: s.wanted.Address, Fields: s.fields[:min(len(s.fields), mostFields)],
-			Source: s.source.Key, Places: a.placesKey(s.source.Namespace, s.source.Key),
+			Expected: s.expectation(), Source: s.source.Key, Places: a.placesKey(s.source.Namespace, s.source.Key),
 		}
 	}
 	return a.file(ctx, findings)
@@ -237,76 +241,4 @@ func (a *audit) compare(ctx context.Context, records []record.Record) ([]*pb.Dif
 	defer a.mu.Unlock()
 	a.report.Add(Report{Notes: response.GetCaveats()})
 	return response.GetDifferences(), err
-}
-
-// withoutChance leaves out what depends on when and how a document last changed, or on chance. It finds that by
-// routing each suspect's document again, as an update of long ago.
-func (a *audit) withoutChance(ctx context.Context, suspects []suspect) ([]suspect, error) {
-	const longAgo = -(400*24*time.Hour + time.Hour + time.Minute + time.Second + time.Millisecond) // no part of a date stays
-	var updates []record.Record
-	indexOf := map[*yield]int{}
-	for _, s := range suspects {
-		if _, known := indexOf[s.yield]; !known {
-			indexOf[s.yield], updates = len(updates), append(updates, asUpdate(*s.source, longAgo))
-		}
-	}
-	others, err := a.rehearse(ctx, updates, longAgo)
-	if err != nil {
-		return nil, err
-	}
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	kept := suspects[:0]
-	for _, s := range suspects {
-		if s.kind == missing {
-			a.lacking[s.wanted.Container] = true
-		}
-		other := others[indexOf[s.yield]]
-		at := slices.IndexFunc(other.records, func(r record.Record) bool { return r.Op.HasBody() && sameDocument(&r.Address, &s.wanted.Address) })
-		if s.kind != unremembered && (!other.decided || (at >= 0) != s.wanted.Op.HasBody()) {
-			if a.round == 0 {
-				a.report.Unchecked++
-			}
-			continue
-		}
-		if len(s.fields) > 0 && at >= 0 {
-			if s.fields = a.steady(s.fields, s.wanted, &other.records[at]); len(s.fields) == 0 {
-				continue
-			}
-		}
-		kept = append(kept, s)
-	}
-	return kept, nil
-}
-
-// asUpdate returns a document as the update that has set all of its fields to what they were.
-func asUpdate(r record.Record, skew time.Duration) record.Record {
-	if r.Op.HasBody() {
-		r.Op, r.Time, r.Extra = record.Update, r.Time+skew.Milliseconds(), &record.Extra{Before: r.Body}
-		for name := range jsonOf(&r).ForEach {
-			r.Extra.Changed = append(r.Extra.Changed, name.Str)
-		}
-	}
-	return r
-}
-
-// steady returns those of the fields in which two yields of one document agree.
-func (a *audit) steady(fields []string, one, other *record.Record) []string {
-	if bytes.Equal(one.Body, other.Body) {
-		return fields
-	}
-	for _, volatile := range record.DifferingFields(jsonOf(one), jsonOf(other)) {
-		a.report.note("the field %q was not compared, since it depends on the clock, on the change that was made, or on chance", volatile)
-		fields = slices.DeleteFunc(fields, func(field string) bool { return field == volatile || strings.HasPrefix(field, volatile+".") })
-	}
-	return fields
-}
-
-// jsonOf returns a body, or nothing if it has no JSON form.
-func jsonOf(r *record.Record) gjson.Result {
-	text, err := r.AppendJSON(nil)
-	if err != nil {
-		return gjson.Result{}
-	}
-	return gjson.ParseBytes(text)
 }

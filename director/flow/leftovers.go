@@ -65,7 +65,7 @@ func (a *audit) mirrored(ctx context.Context) (namespaces []string, err error) {
 		passes := true
 		if a.routes.input.Reads()&pipelines.ReadsOp != 0 {
 			var yields []yield
-			yields, err = a.rehearse(ctx, []record.Record{{Op: record.Delete, Namespace: namespace, Key: record.StringKey("")}}, 0)
+			yields, err = a.rehearse(ctx, []record.Record{{Op: record.Delete, Namespace: namespace, Key: record.StringKey("")}})
 			passes = err == nil && yields[0].decided && len(yields[0].held) == 0
 		}
 		if passes {

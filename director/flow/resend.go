@@ -23,7 +23,7 @@ type resend struct {
 	whole bool
 	// overrides marks them as repairs.
 	overrides bool
-	// produce, if set, makes processed batches to send too, while nothing else is routed.
+	// produce, if set, makes processed batches to send too. All before it is delivered, and nothing else is routed meanwhile.
 	produce func(life context.Context) ([]*batch, error)
 	// only names the targets to send to. Nil is all.
 	only []string
@@ -125,7 +125,9 @@ func (c *conveyor) serve(ctx context.Context, r *resend) {
 	})
 	var produced []*batch
 	if err == nil && r.produce != nil {
-		produced, err = r.produce(ctx)
+		if err = c.drain(ctx); err == nil {
+			produced, err = r.produce(ctx)
+		}
 	}
 	for _, b := range append(produced, last) {
 		if err == nil {
@@ -148,6 +150,21 @@ func (c *conveyor) serve(ctx context.Context, r *resend) {
 			r.outcome <- errInterrupted
 		}
 	}()
+}
+
+// drain waits until all that has been routed is delivered.
+func (c *conveyor) drain(ctx context.Context) error {
+	marker := newBatch(ctx, c.input.Name)
+	marker.stored = make(chan struct{})
+	if err := c.route(ctx, marker); err != nil {
+		return err
+	}
+	select {
+	case <-marker.stored:
+		return nil
+	case <-ctx.Done():
+		return errInterrupted
+	}
 }
 
 // lookUp has the input read documents, of which it needs the namespaces and keys, as they are now.

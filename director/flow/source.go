@@ -28,6 +28,9 @@ type source struct {
 	flight     flight
 	resends    chan *resend
 	debts      debts
+	witnesses  witnesses
+	// joinRounds counts the rounds that the backlog has finished.
+	joinRounds atomic.Uint64
 	// turn is held by a read or an audit of an input that does not follow.
 	turn *semaphore.Weighted
 	// outcome is set when the input has ended by itself, to the error that stopped it or to nil.

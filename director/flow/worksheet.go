@@ -27,6 +27,8 @@ const (
 	inSource   tag = iota // a document that the source has, or an address that it accounts for
 	remembered            // an address in the state
 	touched               // by a change, in the round that is its value
+	resent                // an address that a resend has written to
+	expected              // a finding, as it was in some round
 	found                 // a finding, after its round
 )
 
@@ -98,6 +100,8 @@ type finding struct {
 	Namespace string
 	record.Address
 	Fields []string `json:",omitempty"`
+	// Expected is as suspect.expectation says.
+	Expected uint64 `json:",omitempty"`
 	// Source is the key of the source document. It is nil for a leftover, whose document has gone.
 	Source record.Key `json:",omitempty"`
 	// Places is the state's key for the source document, if it is known.

@@ -30,7 +30,13 @@ func (t *target) Compare(ctx context.Context, records []record.Record) (c sdk.Co
 			}
 		}
 		op := operation{record: i, index: r.Container, id: r.ID, routing: r.Routing, wanted: true}
-		if op.compared = r.Op.HasBody() && treatments[r.Container].isNone(); len(b.containers[r.Container].members) > 1 {
+		own := treatment{}
+		if name := pipelineOf(r); name != "" {
+			if own.pipelines = []string{name}; !slices.Contains(c.Caveats, own.caveat(r.Container)) {
+				c.Caveats = append(c.Caveats, own.caveat(r.Container))
+			}
+		}
+		if op.compared = r.Op.HasBody() && treatments[r.Container].isNone() && own.isNone(); len(b.containers[r.Container].members) > 1 {
 			op.members = b.containers[r.Container].members
 		}
 		b.operations = append(b.operations, op)

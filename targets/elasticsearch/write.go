@@ -177,14 +177,19 @@ func (b *batch) plan() {
 		case b.removes(r):
 			op.action = actionDelete
 		}
-		if len(r.Meta) > 0 {
-			op.pipeline = gjson.GetBytes(r.Meta, "address.pipeline").Str
-		}
+		op.pipeline = pipelineOf(r)
 		if len(u.members) > 1 {
 			op.members = u.members
 		}
 		b.operations = append(b.operations, op)
 	}
+}
+
+func pipelineOf(r *record.Record) string {
+	if len(r.Meta) == 0 {
+		return ""
+	}
+	return gjson.GetBytes(r.Meta, "address.pipeline").Str
 }
 
 func (b *batch) aliasMoved(ctx context.Context) (moved bool, err error) {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/datastream-director/datastream/cmd/internal/e2e"
 )
@@ -20,25 +21,30 @@ const (
 	farAhead = "?version_type=external&version=9000000000000000000"
 )
 
-// churn inserts, changes and deletes documents whose ids are from 1000 up, until the test ends.
-func (l *lab) churn() {
+// repeat writes without pause until the test ends.
+func (l *lab) repeat(write func(ctx context.Context, n int) error) {
 	var writing sync.WaitGroup
 	l.t.Cleanup(writing.Wait)
 	writing.Go(func() {
-		random, ctx := rand.New(rand.NewPCG(1, 2)), context.WithoutCancel(l.t.Context())
 		for n := 0; l.t.Context().Err() == nil; n++ {
-			id := 1000 + random.IntN(300)
-			_, err := l.items.UpdateByID(ctx, id, bson.M{"$set": bson.M{"n": n}})
-			if err == nil && n%2 == 0 {
-				if deleted, _ := l.items.DeleteOne(ctx, bson.M{"_id": id}); deleted != nil && deleted.DeletedCount == 0 {
-					_, err = l.items.InsertOne(ctx, bson.M{"_id": id})
-				}
-			}
-			if err != nil {
+			if err := write(context.WithoutCancel(l.t.Context()), n); err != nil {
 				l.t.Error(err)
 				return
 			}
 		}
+	})
+}
+
+// churn inserts, changes and deletes documents whose ids are from 1000 up, until the test ends.
+func (l *lab) churn() {
+	random := rand.New(rand.NewPCG(1, 2))
+	l.repeat(func(ctx context.Context, n int) (err error) {
+		if id := 1000 + random.IntN(300); n%3 == 0 {
+			_, err = l.items.DeleteOne(ctx, bson.M{"_id": id})
+		} else {
+			_, err = l.items.UpdateByID(ctx, id, bson.M{"$set": bson.M{"n": n}}, options.UpdateOne().SetUpsert(true))
+		}
+		return err
 	})
 }
 
@@ -165,4 +171,18 @@ func TestVerifyCronReportsDrift(t *testing.T) {
 	d.AwaitLog("the target has drifted")
 	_, metrics := d.Probe("/metrics")
 	e2e.Contains(t, metrics, `director_drift_documents{difference="missing",kind="target",name="search"} 1`)
+}
+
+func TestAJoinThatKeepsChangingIsNoDrift(t *testing.T) {
+	l := newLab(t, setup{processors: `{lookup: {from: "${DB}.brands", local_field: brand, as: of}}`})
+	l.insertInto("brands", `{"_id": 1, "n": 0}`, `{"_id": 2, "n": 0}`)
+	l.insert(`{"_id": 1, "brand": 1}`, `{"_id": 2, "brand": 2}`)
+	l.Once(0)
+	l.Start().AwaitReady()
+	l.repeat(func(ctx context.Context, n int) error {
+		_, err := l.db.Collection("brands").UpdateByID(ctx, 1, bson.M{"$set": bson.M{"n": n}})
+		return err
+	})
+	l.request(http.MethodPut, "/DB.items/_doc/2", `{"brand": 2, "of": {"_id": 2, "n": 1}}`)
+	l.Verify(3, "stale 2 of.n")
 }
