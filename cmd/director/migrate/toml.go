@@ -12,8 +12,9 @@ import (
 )
 
 // ParseTOML returns the settings in a file's text. That may hold variables, which the tools replace before they parse.
-func (im *Import) ParseTOML(file, text string) (*Setting, error) {
-	text, lines, err := im.placeVariables(file, text)
+// If a template has made the text, numbers tells the line of the file that each of its own comes from.
+func (im *Import) ParseTOML(file, text string, numbers ...int) (*Setting, error) {
+	text, lines, err := im.placeVariables(file, text, numbers)
 	if err != nil {
 		return nil, err
 	}
@@ -51,20 +52,27 @@ type line struct{ offset, written int }
 
 var (
 	// tomlToken finds strings and comments, and the variables outside them.
-	tomlToken = regexp.MustCompile(`(?s:'''.*?'''|"""(?:\\.|.)*?""")|'[^'\n]*'|"(?:\\.|[^"\\\n])*"|#.*|` + variableInText.String())
+	tomlToken = regexp.MustCompile(`(?s:'''.*?(?:'''|$)|"""(?:\\.|.)*?(?:"""|$))|'[^'\n]*'?|"(?:\\.|[^"\\\n])*"?|#.*|` + variableInText.String())
 	// syntactic finds what a value cannot hold if it is to mean the same before and after parsing.
 	syntactic = regexp.MustCompile(`['"\\\n]|^\s*[\[{]`)
 )
 
 // placeVariables keeps each variable that is a value or lies within one, and fills in those that make up syntax.
-func (im *Import) placeVariables(file, text string) (string, []line, error) {
+func (im *Import) placeVariables(file, text string, numbers []int) (string, []line, error) {
 	var out strings.Builder
-	lines, written := []line{{0, 1}}, 1
+	passed := 0
+	written := func() int {
+		if passed < len(numbers) {
+			return numbers[passed]
+		}
+		return passed + 1
+	}
+	lines := []line{{0, written()}}
 	write := func(part string, step int) {
 		for piece := range strings.Lines(part) {
 			if out.WriteString(piece); strings.HasSuffix(piece, "\n") {
-				written += step
-				lines = append(lines, line{out.Len(), written})
+				passed += step
+				lines = append(lines, line{out.Len(), written()})
 			}
 		}
 	}
@@ -84,12 +92,12 @@ func (im *Import) placeVariables(file, text string) (string, []line, error) {
 		case strings.HasSuffix(strings.TrimRight(text[done:at[0]], " \t"), "="):
 			write("'"+variable+"'", 0)
 		case unset != "":
-			return "", nil, Place{file, written}.Errorf("the variable %s is not set; set it, and import again", unset)
+			return "", nil, Place{file, written()}.Errorf("the variable %s is not set; set it, and import again", unset)
 		default:
 			write(value, 0)
 		}
 		if done = at[1]; out.Len() > 4*maxFileBytes {
-			return "", nil, Place{file, written}.Errorf("the variables make the file larger than %d MiB; shorten them", 4*maxFileBytes>>20)
+			return "", nil, Place{file, written()}.Errorf("the variables make the file larger than %d MiB; shorten them", 4*maxFileBytes>>20)
 		}
 	}
 	write(text[done:], 1)

@@ -75,7 +75,7 @@ func (c *converter) takeOver(input *m.Node) {
 	takeOver, cluster := input.At("take_over").Text("from", "monstache"), m.AsText(c.file.Get("cluster-name"))
 	takeOver.Set("cluster_name", cluster).Set("workers", m.AsTexts(workers))
 	if c.on("resume") || cluster != nil {
-		takeOver.Remark("Starts a little before Monstache's saved position, or afresh if there is none.")
+		takeOver.Remark("Starts an hour before Monstache's saved position, or afresh if there is none.")
 		c.Advice = []string{"Stop Monstache and start director. Then run director verify --repair, which mends what Monstache missed."}
 	} else {
 		takeOver.Set("resume", m.Bool(false)).Remark("Monstache saves no position here. This keeps director's versions above its own.")
@@ -134,18 +134,21 @@ func (all relations) keeps(namespace string) bool {
 
 // relate returns the relations that lead to a selection, through any number of others.
 func (c *converter) relate(s *selection) *m.Node {
-	all, leads := c.relations(), map[string]bool{}
-	for grown := true; grown; {
-		grown = false
-		for _, r := range all {
-			if !leads[r.from] && (leads[r.to] || s.has(r.to)) {
-				leads[r.from], grown = true, true
-			}
+	all, sources, leads := c.relations(), map[string][]string{}, map[string]bool{}
+	var open []string
+	for _, r := range all {
+		if sources[r.to] = append(sources[r.to], r.from); s.has(r.to) {
+			open = append(open, r.to)
+		}
+	}
+	for ; len(open) > 0; open = open[1:] {
+		if !leads[open[0]] {
+			leads[open[0]], open = true, append(open, sources[open[0]]...)
 		}
 	}
 	var entries []*m.Node
 	for _, r := range all {
-		if leads[r.to] || s.has(r.to) {
+		if leads[r.to] {
 			entries = append(entries, c.options.Copy(r.Setting, "relate", ofRelation, m.Mapping()))
 		}
 	}

@@ -62,18 +62,21 @@ func (c *converter) streams() []string {
 	if c.on("disable-change-events") {
 		return nil
 	}
-	if names := c.file.Get("change-stream-namespaces").Texts(); names != nil {
+	if names := c.file.Get("change-stream-namespaces").Texts(); names != nil && !slices.Contains(names, "") {
 		return names
 	}
 	return []string{""}
 }
 
 func (c *converter) selections() (all []*selection) {
-	copied := &selection{copies: true, names: c.file.Get("direct-read-namespaces").Texts()}
+	direct := c.file.Get("direct-read-namespaces")
+	copied := &selection{copies: true, names: direct.Texts()}
 	followed := &selection{names: c.streams(), wanted: c.patterns("namespace-regex"), unwanted: c.patterns("namespace-exclude-regex")}
 	for _, name := range copied.names {
-		if isCollection(name) && len(followed.names) > 0 && !(followed.has(name) && followed.passes(name)) {
-			c.file.Get("direct-read-namespaces").Note("has namespaces whose changes Monstache does not read. director follows all that it copies.")
+		if !isCollection(name) && !slices.Equal(copied.names, []string{""}) {
+			c.Fault(direct.Place, `direct-read-namespaces has an entry that is no collection; write each as database.collection, or [""] for all`)
+		} else if name != "" && followed.names != nil && (!followed.has(name) || !followed.passes(name)) {
+			direct.Note("has namespaces whose changes Monstache does not read. director follows all that it copies.")
 		}
 	}
 	if copied.listed() {
@@ -81,7 +84,8 @@ func (c *converter) selections() (all []*selection) {
 	} else {
 		include, exclude := c.patterns("direct-read-dynamic-include-regex"), c.patterns("direct-read-dynamic-exclude-regex")
 		copied.wanted, copied.unwanted = slices.Concat(followed.wanted, include), slices.Concat(followed.unwanted, exclude)
-		if followed.other = (&selection{names: copied.names, wanted: include, unwanted: exclude}); include == nil && exclude == nil && slices.Contains(copied.names, "") {
+		followed.other = &selection{names: []string{""}, wanted: include, unwanted: exclude}
+		if include == nil && exclude == nil {
 			followed.names = nil
 		}
 	}
@@ -136,19 +140,15 @@ func (s *selection) write(input *m.Node, configDatabase string) (refused []strin
 	var names, named, exclude []string
 	wanted := s.wanted
 	for _, name := range s.names {
-		switch {
-		case isCollection(name):
+		entry := spelled(name)
+		if isCollection(name) {
 			named = append(named, name)
-		case name == "" && len(wanted) > 0:
-			name, wanted = "/"+wanted[0].String()+"/", wanted[1:]
-			fallthrough
-		case name == "":
-			exclude = append(exclude, configDatabase)
+		} else if name == "" {
+			if exclude = append(exclude, configDatabase); len(wanted) > 0 {
+				entry, wanted = "/"+wanted[0].String()+"/", wanted[1:]
+			}
 		}
-		if !strings.HasPrefix(name, "/") {
-			name = spelled(name)
-		}
-		names = append(names, name)
+		names = append(names, entry)
 	}
 	exclude = append(exclude, "*.*.chunks", "*.*system.*")
 	for _, name := range s.without {
@@ -166,7 +166,7 @@ func (s *selection) write(input *m.Node, configDatabase string) (refused []strin
 	input.Set("namespaces", m.Strings(names...)).Set("exclude", m.Strings(exclude...))
 	refused = append(refused, failing(wanted, nil)...)
 	if s.other != nil {
-		refused = append(refused, "!("+strings.Join(append(failing(s.other.wanted, s.other.unwanted), "false"), " || ")+")")
+		refused = append(refused, "!("+strings.Join(failing(s.other.wanted, s.other.unwanted), " || ")+")")
 	}
 	if refused != nil && named != nil {
 		return []string{"(" + strings.Join(refused, " || ") + ") && !(" + among(named) + ")"}

@@ -2,11 +2,8 @@ package monstache
 
 import (
 	"cmp"
-	"errors"
-	"regexp"
 	"strconv"
 	"strings"
-	"text/template"
 
 	m "github.com/datastream-director/datastream/cmd/director/migrate"
 )
@@ -19,12 +16,13 @@ func read(im *m.Import, text string, arguments []string) (*m.Setting, error) {
 	if err != nil {
 		return nil, err
 	}
+	var lines []int
 	if flags.Get("tpl").Bool(templateAction.MatchString(text)) {
-		if text, err = render(im, text); err != nil {
+		if text, lines, err = render(im, text); err != nil {
 			return nil, err
 		}
 	}
-	file, err := im.ParseTOML(im.File, text)
+	file, err := im.ParseTOML(im.File, text, lines...)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +52,7 @@ func parseFlags(im *m.Import, arguments []string) (*m.Setting, error) {
 			return nil, m.Place{Source: "the flags"}.Errorf("a value follows no flag; give Monstache's flags after --, as in -- -resume -worker a")
 		}
 		if !given {
-			if value = "true"; len(arguments) > 1 && (!strings.HasPrefix(arguments[1], "-") || isNumber(arguments[1])) {
+			if value = "true"; len(arguments) > 1 && isValue(name, arguments[1]) {
 				value, arguments = arguments[1], arguments[1:]
 			}
 		}
@@ -73,9 +71,10 @@ func parseFlags(im *m.Import, arguments []string) (*m.Setting, error) {
 	return flags, nil
 }
 
-func isNumber(text string) bool {
-	_, err := strconv.Atoi(text)
-	return err == nil
+// isValue reports whether an argument belongs to the flag before it. A secret or a number may start with a dash.
+func isValue(flag, argument string) bool {
+	_, err := strconv.Atoi(argument)
+	return err == nil || !strings.HasPrefix(argument, "-") || strings.HasSuffix(flag, "-password") || strings.HasSuffix(flag, "-key")
 }
 
 // fromEnvironment returns nil if no variable sets the option. A single value stays a variable.
@@ -102,39 +101,4 @@ func fromEnvironment(im *m.Import, o m.Option, delimiter string) (*m.Setting, er
 		}
 	}
 	return s, nil
-}
-
-var (
-	templateAction = regexp.MustCompile(`\{\{-?\s*(?:(?:if|with|range|index|or|printf)\s|\.\w)`)
-	// printsVariable finds the actions that only print a variable.
-	printsVariable = regexp.MustCompile(`(\{\{-?\s*)(?:index\s+\.\s+"(\w+)"|\.(\w+))(\s*-?\}\})`)
-	templateFault  = regexp.MustCompile(`(?s)^template: config:(\d+)(?::\d+)?: (.*)`)
-)
-
-// render runs the file as a template over the environment. What it only prints stays a variable.
-func render(im *m.Import, text string) (string, error) {
-	t := template.New("config").Funcs(template.FuncMap{"variable": m.Variable})
-	var out boundedText
-	_, err := t.Parse(printsVariable.ReplaceAllString(text, `${1}variable "${2}${3}"${4}`))
-	if err == nil {
-		err = t.Execute(&out, im.Env)
-	}
-	if err == nil {
-		return out.String(), nil
-	}
-	at, what := m.Place{Source: im.File}, err.Error()
-	if parts := templateFault.FindStringSubmatch(what); parts != nil {
-		at.Line, _ = strconv.Atoi(parts[1])
-		what = parts[2]
-	}
-	return "", at.Errorf("this is not a valid template (%s); correct it, or add -- -tpl=false if the file is none", what)
-}
-
-type boundedText struct{ strings.Builder }
-
-func (b *boundedText) Write(data []byte) (int, error) {
-	if b.Len()+len(data) > 4<<20 {
-		return 0, errors.New("it makes more than 4 MiB")
-	}
-	return b.Builder.Write(data)
 }

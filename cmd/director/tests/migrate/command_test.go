@@ -45,10 +45,11 @@ elasticsearch-password = "overridden"
 script = "module.exports = function (doc) { doc.salt = '{{ index . "SALT" }}'; return doc; }"`)
 	p.Write("uri.txt", "mongodb://app:hunter2@db\n")
 	p.Env = []string{"MONSTACHE_ES_PASS=hunter2", "MONSTACHE_MONGO_URL__FILE=uri.txt", "NAME=sync", "SALT=hunter2"}
-	result := imported(p, 0, "monstache", "m.toml")
+	result := imported(p, 0, "monstache", "m.toml", "--", "-mongo-config-url", "hunter2", "-elasticsearch-max-docs", "-1")
 	e2e.Contains(t, result.Stdout, "password: ${MONSTACHE_ES_PASS}", "uri: $file{uri.txt}", "username: ${NAME}", "'${SALT}'")
 	lacks(t, result.Output(), "hunter2", "$secret")
 	p.Run(0, "lint", "--strict")
+	lacks(t, imported(p, 0, "monstache", "m.toml", "--", "-elasticsearch-password", "-hunter2").Output(), "hunter2", "MONSTACHE_ES_PASS")
 }
 
 func TestFilesAsEditorsSaveThemGiveOneConfig(t *testing.T) {
@@ -81,6 +82,8 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 		{"monstache", "\n[[mapping]]\nindex = 'a'", "f:2:1: mapping needs namespace and index"},
 		{"monstache", "[[pipeline]]\nscript = 'module.exports = function () { return {} }'", "the result is no array"},
 		{"monstache", "\n{{ if .A }}", "f:2:1: this is not a valid template"},
+		{"monstache", "{{ if .A }}\ngzip = true\n{{ end -}}\n\n  resume = 'perhaps'", "f:5:1: resume must be"},
+		{"monstache", "direct-read-namespaces = ['shop']", "an entry that is no collection"},
 		{"monstache", "a = " + strings.Repeat("[", 5000) + strings.Repeat("]", 5000), "nested more than 32 levels"},
 		{"monstache", strings.Repeat("a.", 5000) + "a = 1", "nested more than 32 levels"},
 		{"monstache", strings.Repeat("#\n", 1<<20), "larger than 1 MiB"},

@@ -58,6 +58,7 @@
 #   logstash.conf:92: transform_value has no effect as it is set.
 #   logstash.conf:96: autodetect_column_names has no effect as it is set.
 #   logstash.conf:96: autogenerate_column_names has no effect as it is set.
+#   logstash.conf:96: skip_empty_columns needs no setting. An empty column is always left out.
 #   logstash.conf:96: skip_empty_rows needs no setting. The input passes over blank lines.
 #   logstash.conf:100: all_fields has no effect as it is set.
 #   logstash.conf:114: truststore_password needs no setting. The command that makes PEM asks for what it needs.
@@ -211,7 +212,7 @@ pipelines:
           trim_value: <>
   - name: csv-line-94
     processors:
-      - csv: {field: row, target_fields: [cells.n, cells.name], separator: ;, quote: '''', empty_value: null}
+      - csv: {field: row, target_fields: [cells.n, cells.name], separator: ;, quote: ''''}
       - drop: {if: cells.n == "n" && cells.name == "name"}
       - convert: {field: cells.n, type: long, ignore_missing: true, ignore_failure: true}
   - name: dissect-line-98

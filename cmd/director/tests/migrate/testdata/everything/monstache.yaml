@@ -140,7 +140,7 @@ inputs:
           stream: []
       cluster_time: true
       gridfs: {namespaces: [shop.fs.files], max_size: 10485760}
-      # Starts a little before Monstache's saved position, or afresh if there is none.
+      # Starts an hour before Monstache's saved position, or afresh if there is none.
       take_over: {from: monstache, cluster_name: east, workers: [a, b], resume_name: shop, database: sync}
       tls: {ca_name: client.pem, verify: false, status: true}
       copy_concurrency: 3
@@ -163,7 +163,7 @@ inputs:
       start_at: "7301444403200000000"
       aggregate: [{namespaces: [crm.people], stream: [{$project: {fullDocument.salary: 0}}]}]
       cluster_time: true
-      # Starts a little before Monstache's saved position, or afresh if there is none.
+      # Starts an hour before Monstache's saved position, or afresh if there is none.
       take_over: {from: monstache, cluster_name: east, workers: [a, b], resume_name: shop, database: sync}
       tls: {ca_name: client.pem, verify: false, status: true}
       copy_concurrency: 3
