@@ -5,17 +5,18 @@ import { code, same, visible } from "./record.js";
 export const title = "Playground";
 
 const page = { trace: null, shown: null, folded: true, busy: "", error: "" };
-const form = { input: "", pipeline: "", op: "", namespace: "", key: "", body: "{\n  \n}" };
+const form = { input: "", pipeline: "", op: "", namespace: "", key: "", joined: "", body: "{\n  \n}" };
 let meta; // of a record that was taken from elsewhere
 
 const run = () => attempt(page, "run", async () => {
   const body = form.body.trim() || "{}";
   page.trace = page.shown = null;
-  JSON.parse(body); // for its error, which says where the slip is
+  const joined = form.joined.trim() || "null";
+  [body, joined].forEach((text) => JSON.parse(text)); // for the error, which says where the slip is
   const { input, pipeline, op, namespace, key } = form;
   const record = JSON.stringify({ op, namespace, key: key || undefined, meta });
-  // The body goes as it was typed, so that no number is rounded.
-  page.trace = await call("play", `{"input":${JSON.stringify(input)},"pipeline":${JSON.stringify(pipeline)},"record":${record.slice(0, -1)},"body":${body}}}`);
+  // Documents go as they were typed, so that no number is rounded.
+  page.trace = await call("play", `{"input":${JSON.stringify(input)},"pipeline":${JSON.stringify(pipeline)},"joined":${joined},"record":${record.slice(0, -1)},"body":${body}}}`);
 });
 
 function fill(input, view) {
@@ -51,7 +52,9 @@ function editor(status, config) {
       select("Operation", "op", [["", "the input's usual"], ["append"], ["copy"], ["insert"], ["update"], ["delete"]]),
       h("label", "Namespace", h("input", { ...bind("namespace"), placeholder: "database.collection", spellcheck: "false" })),
       h("label.wide", "Key", h("input", { ...bind("key"), placeholder: "the document's _id", spellcheck: "false" })),
-      h("label.wide", "Document", h("textarea", { ...bind("body"), rows: 16, spellcheck: "false" }))),
+      h("label.wide", "Document", h("textarea", { ...bind("body"), rows: 14, spellcheck: "false" }))),
+    h("details", h("summary.muted", "Documents for lookups"),
+      h("label", "By namespace. Left empty, lookups ask the source.", h("textarea", { ...bind("joined"), rows: 4, spellcheck: "false", placeholder: '{"shop.brands": [{"_id": 1}]}' }))),
     h("p.error", { role: "alert" }, page.error),
     h("div.actions", h("button.primary", { id: "run" }, "Run"), h("span.muted", "Ctrl+Enter. Nothing is written.")));
 }
