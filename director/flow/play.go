@@ -49,17 +49,15 @@ func Play(ctx context.Context, cfg *config.Config, trial Trial) (*Trace, error) 
 	if at < 0 {
 		return nil, fmt.Errorf("there is no input %q", trial.Input)
 	}
-	in, err := cfg.Inputs[at], new(record.Op).UnmarshalText([]byte(trial.Record.Op))
-	if body := trial.Record.Body; trial.Record.Op != "" && err != nil {
+	in, err := cfg.Inputs[at], checkRecord(trial.Record)
+	if err == nil && trial.Pipeline != "" {
+		in, err = cfg.Through(in, trial.Pipeline)
+	}
+	if err != nil {
 		return nil, err
-	} else if len(body) > 0 && !gjson.ParseBytes(body).IsObject() {
-		return nil, errors.New("the record must be one JSON object")
 	}
-	if trial.Pipeline != "" {
-		if in, err = cfg.Through(in, trial.Pipeline); err != nil {
-			return nil, err
-		}
-	}
+	var secrets config.Redactor
+	secrets.Add(cfg.Secrets...)
 	t, seen := new(tracer), newTap(Tap{Pipeline: trial.Pipeline})
 	given := testRecord(in, trial.Record, 1)
 	if err := rehearse(ctx, in, func(ctx context.Context, p *plan) error {
@@ -72,17 +70,25 @@ func Play(ctx context.Context, cfg *config.Config, trial Trial) (*Trace, error) 
 		b.records, b.taps, b.trace = []record.Record{given}, []*tap{seen}, t
 		return p.route(ctx, b)
 	}); err != nil {
-		return nil, err
+		return nil, errors.New(secrets.Redact(err.Error()))
 	}
 	// A pipeline with no steps gives no sighting.
 	t.Sighting = append(seen.take().Sightings, Sighting{Input: in.Name, Before: ViewOf(&given), After: []View{ViewOf(&given)}})[0]
-	var secrets config.Redactor
-	secrets.Add(cfg.Secrets...)
 	t.redact(&secrets)
 	for i := range t.Steps {
 		t.Steps[i].redact(&secrets)
 	}
 	return &t.Trace, nil
+}
+
+func checkRecord(r config.TestRecord) error {
+	if len(r.Body) > 0 && !gjson.ParseBytes(r.Body).IsObject() {
+		return errors.New("the document must be one JSON object")
+	}
+	if r.Op != "" {
+		return new(record.Op).UnmarshalText([]byte(r.Op))
+	}
+	return nil
 }
 
 // tracer is a watcher that notes every step.

@@ -31,7 +31,7 @@ function around(routes, wanted) {
 // choose keeps, in their order, the nodes that matter most. Counts change their ranks more slowly than rates would.
 function choose(nodes, most, related) {
   if (graphState.showAll || nodes.length <= most) return nodes;
-  const rank = (node) => [keyOf(node) === graphState.selected, Boolean(node.trouble), related.has(keyOf(node)), node.rate > 0, (node.in ?? node.records.in).toPrecision(1)].map(Number);
+  const rank = (node) => [keyOf(node) === graphState.selected, Boolean(node.trouble), related.has(keyOf(node)), (node.in ?? node.records.in).toPrecision(1)].map(Number);
   const ranked = nodes.map((node) => [node, rank(node)]).sort(([, a], [, b]) => b.map((n, i) => n - a[i]).find(Boolean) ?? 0);
   const kept = new Set(ranked.slice(0, most).map(([node]) => node));
   return nodes.filter((node) => kept.has(node));

@@ -48,17 +48,16 @@ func startWatched(t *testing.T) (*e2e.Project, *e2e.Director) {
 func TestStatusShowsCountsQueuesAndTheNextRun(t *testing.T) {
 	p, d := startWatched(t)
 	p.Write("in/1.jsonl", `{"level":"info"}`+"\n"+`{"level":"debug"}`+"\n"+`{"level":"error"}`+"\n"+`{"level":"bad"}`+"\n")
-	var status flow.Status
 	d.Until(func() error {
-		status = p.Status()
+		status := p.Status()
 		if got := status.Inputs[0].Records; got != (flow.Records{In: 4, Written: 1, Queued: 1, Filtered: 1, DeadLettered: 1}) {
 			return fmt.Errorf("the records are %+v", got)
 		}
+		if later := status.Targets[0]; later.Condition != flow.Waiting || later.Queue.Records != 1 || later.Lag <= 0 || !later.NextRun.After(status.Time) {
+			return fmt.Errorf("the scheduled target is %+v", later)
+		}
 		return nil
 	})
-	if later := status.Targets[0]; later.Condition != flow.Waiting || later.Queue.Records != 1 || later.Lag <= 0 || !later.NextRun.After(status.Time) {
-		t.Errorf("the scheduled target is %+v", later)
-	}
 	e2e.Contains(t, p.Run(0, "status", "--routes").Stdout, "ready, up ", "1 dead letter\n", "logs   file  running", "errors", "of 10 GB)", "target later\n  next run: in ")
 
 	d.Stop()
