@@ -59,7 +59,9 @@ func (t *target) CancelRebuild(ctx context.Context, suffix string) error {
 		if h, err = t.handoverOf(ctx, names[i], suffix); sdk.IsFatal(err) {
 			err = t.removeIndex(ctx, names[i]+suffix)
 		} else if err == nil && !h.isDone() {
-			err = errors.Join(t.removeClone(ctx, h), t.removeIndex(ctx, h.successor))
+			if err = t.returnAliases(ctx, h); err == nil {
+				err = errors.Join(t.removeClone(ctx, h), t.removeIndex(ctx, h.successor))
+			}
 		}
 	}
 	return err

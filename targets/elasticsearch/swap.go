@@ -1,9 +1,8 @@
 package elasticsearch
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -86,7 +85,6 @@ func (t *target) Swap(ctx context.Context, suffix string, containers []string, f
 	return swapped, nil
 }
 
-// handOver changes what searchers see in its last request alone.
 func (t *target) handOver(ctx context.Context, due []*handover, force bool) error {
 	var before, after int64
 	for _, h := range due {
@@ -106,11 +104,11 @@ func (t *target) handOver(ctx context.Context, due []*handover, force bool) erro
 	if after < before && !force {
 		return sdk.Fatalf("searchers would find %d documents in place of %d, as when others write there too, deletes are ignored or a filter is new", after, before)
 	}
-	var actions []aliasAction
+	var early, actions []aliasAction
 	for _, h := range due {
 		var err error
 		if h.isPlain() {
-			err = t.clone(ctx, h)
+			err, early = t.clone(ctx, h), append(early, h.moveAliases(h.successor)...)
 		} else if h.serving != "" {
 			err = t.putSetting(ctx, h.serving, "index.hidden", "true") // its alias still shows it
 		}
@@ -119,17 +117,13 @@ func (t *target) handOver(ctx context.Context, due []*handover, force bool) erro
 		}
 		actions = append(actions, h.actions()...)
 	}
-	if actions == nil {
-		return nil
+	// Searches of an index fail while the server removes it, so its aliases leave first, and their searches get to end.
+	if early != nil {
+		if err := cmp.Or(t.updateAliases(ctx, early), sleep(ctx, time.Second)); err != nil {
+			return err
+		}
 	}
-	body, err := json.Marshal(map[string][]aliasAction{"actions": actions})
-	if err == nil {
-		_, err = t.client.ask(ctx, esapi.IndicesUpdateAliasesRequest{Body: bytes.NewReader(body)})
-	}
-	if err != nil {
-		return fmt.Errorf("swap the aliases: %w", err)
-	}
-	return nil
+	return t.updateAliases(ctx, actions)
 }
 
 // count also makes every document visible to searches.
@@ -165,11 +159,18 @@ func (t *target) clone(ctx context.Context, h *handover) error {
 		} else if err == nil || time.Since(began) > patience {
 			return err
 		}
-		select {
-		case <-time.After(200 * time.Millisecond):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := sleep(ctx, 200*time.Millisecond); err != nil {
+			return err
 		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 
@@ -188,7 +189,7 @@ func (t *target) release(ctx context.Context, due []*handover) {
 		switch {
 		case err != nil || now.isDone() || now.serving == "":
 		case now.isPlain():
-			err = t.putSetting(ctx, now.serving, "index.blocks.write", "null")
+			err = errors.Join(t.returnAliases(ctx, now), t.putSetting(ctx, now.serving, "index.blocks.write", "null"))
 		default:
 			err = t.putSetting(ctx, now.serving, "index.hidden", "null")
 		}
@@ -196,36 +197,4 @@ func (t *target) release(ctx context.Context, due []*handover) {
 			t.env.Log.Warn("after a failed swap, an index may still be hidden or refuse writes", "index", h.name, "error", err)
 		}
 	}
-}
-
-// aliasAction is one verb with its arguments.
-type aliasAction map[string]map[string]json.RawMessage
-
-func newAliasAction(verb, index, alias, options string) aliasAction {
-	arguments := map[string]json.RawMessage{}
-	for name, value := range gjson.Parse(options).ForEach {
-		arguments[name.Str] = json.RawMessage(value.Raw)
-	}
-	if arguments["index"] = gjson.AppendJSONString(nil, index); alias != "" {
-		arguments["alias"] = gjson.AppendJSONString(nil, alias)
-	}
-	return aliasAction{verb: arguments}
-}
-
-func (h *handover) actions() (actions []aliasAction) {
-	for alias, options := range h.aliases.ForEach {
-		if strings.HasPrefix(alias.Str, h.name+keptMark) { // of an index that was put back after an earlier rebuild
-			continue
-		}
-		if actions = append(actions, newAliasAction("add", h.successor, alias.Str, options.Raw)); !h.isPlain() {
-			actions = append(actions, newAliasAction("remove", h.serving, alias.Str, "{}"))
-		}
-	}
-	switch {
-	case h.isPlain():
-		return append(actions, newAliasAction("remove_index", h.name, "", "{}"), newAliasAction("add", h.successor, h.name, "{}"))
-	case h.serving == "":
-		return append(actions, newAliasAction("add", h.successor, h.name, "{}"))
-	}
-	return append(actions, newAliasAction("add", h.serving, h.kept, `{"is_hidden":true}`))
 }

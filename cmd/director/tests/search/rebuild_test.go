@@ -63,14 +63,19 @@ func (m *mirror) keepDoing(work func(round int) error) (stop func()) {
 	}
 }
 
+func holds(r *http.Request, text string) bool {
+	body, _ := io.ReadAll(r.Body)
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return strings.Contains(r.URL.Path+string(body), text)
+}
+
 // killAt kills director at the first request that holds some text, which the server then gets or does not.
 func (m *mirror) killAt(text string, carriedOut bool, cause func() *e2e.Director) {
 	m.t.Helper()
 	reached, killed := make(chan struct{}), make(chan struct{})
 	reach := sync.OnceFunc(func() { close(reached) })
 	m.proxy.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		body, _ := io.ReadAll(r.Body)
-		if r.Body = io.NopCloser(bytes.NewReader(body)); !strings.Contains(r.URL.Path+string(body), text) {
+		if !holds(r, text) {
 			server.ServeHTTP(w, r)
 			return
 		}
@@ -116,18 +121,22 @@ func TestSearchersSeeNoErrorAndNoGapThroughRebuildsAndKills(t *testing.T) {
 		}
 		return err
 	})
-	// The server may fail a search that is running on an index at the instant when it removes that index.
-	var removing sync.Mutex
-	stopSearching := m.keepDoing(func(round int) error {
-		removing.Lock()
-		var reply json.RawMessage
-		path := m.own([]string{"/DB-items", "/DB*"}[round%2]) + "/_search?size=0&q=steady:true&allow_partial_search_results=false"
-		err := suite.Search(t).Do(t.Context(), http.MethodGet, path, "", &reply)
-		if removing.Unlock(); err == nil && gjson.GetBytes(reply, "hits.total.value").Int() != steady {
-			err = fmt.Errorf("%s found %s", path, reply)
-		}
-		return err
-	})
+	keepSearching := func(turn *sync.Mutex, names ...string) (stop func()) {
+		return m.keepDoing(func(round int) error {
+			turn.Lock()
+			defer turn.Unlock()
+			var reply json.RawMessage
+			path := m.own("/"+names[round%len(names)]) + "/_search?size=0&q=steady:true&allow_partial_search_results=false"
+			err := suite.Search(t).Do(t.Context(), http.MethodGet, path, "", &reply)
+			if err == nil && gjson.GetBytes(reply, "hits.total.value").Int() != steady {
+				err = fmt.Errorf("%s found %s", path, reply)
+			}
+			return err
+		})
+	}
+	m.ask(http.MethodPut, "/DB-items/_alias/alias-DB", "")
+	var byAlias, byName sync.Mutex
+	stopByAlias, stopByName := keepSearching(&byAlias, "alias-DB"), keepSearching(&byName, "DB-items", "DB*")
 
 	begin := func() *e2e.Director {
 		m.Run(0, "reload")
@@ -137,9 +146,11 @@ func TestSearchersSeeNoErrorAndNoGapThroughRebuildsAndKills(t *testing.T) {
 	m.configure(shaped("keyword"))
 	m.killAt("/_clone/", true, begin) // which leaves the index refusing writes
 	m.proxy.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if r.URL.Path == "/_aliases" {
-			removing.Lock()
-			defer removing.Unlock()
+		if holds(r, "remove_index") {
+			byName.Lock() // the server fails searches of an index while it removes it
+			defer byName.Unlock()
+			byAlias.Lock()   // one that began before the alias moved may outlast director's pause, on a slow machine
+			byAlias.Unlock() //nolint:gocritic,staticcheck // it only waits for that search
 		}
 		server.ServeHTTP(w, r)
 	})
@@ -160,7 +171,8 @@ func TestSearchersSeeNoErrorAndNoGapThroughRebuildsAndKills(t *testing.T) {
 
 	stopWriting()
 	d.Until(func() error { return m.compare("DB*", want) })
-	stopSearching()
+	stopByAlias()
+	stopByName()
 	equal(t, "indexes", m.indexes(), 3)
 }
 
@@ -244,6 +256,25 @@ func TestARebuildMendsTheNewIndexBeforeTheSwap(t *testing.T) {
 	})
 	m.rebuild()
 	m.expect("DB.items", documents{"1": `{"n":1}`})
+}
+
+func TestASwapThatIsRefusedLeavesTheOldIndexAsItWas(t *testing.T) {
+	m := newMirror(t, setup{})
+	m.ask(http.MethodPut, "/DB.items", `{"aliases":{"alias-DB":{}}}`)
+	m.insert(`{"_id":1}`)
+	m.Once(0)
+	m.proxy.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if holds(r, "remove_index") {
+			http.Error(w, `{"error":{"type":"security_exception","reason":"no permissions"}}`, http.StatusForbidden)
+			return
+		}
+		server.ServeHTTP(w, r)
+	})
+	e2e.Contains(t, m.Run(3, "rebuild").Stdout, "is held", "grant the user that privilege")
+	m.ask(http.MethodPut, "/DB.items/_doc/2", `{}`)
+	m.expect("alias-DB", documents{"1": `{}`, "2": `{}`})
+	m.Run(0, "rebuild", "--cancel", "--yes")
+	equal(t, "indexes", m.indexes(), 1)
 }
 
 func TestARebuildThatWouldHoldUpItsInputCancelsItself(t *testing.T) {
