@@ -33,6 +33,10 @@ func Reshard(ctx context.Context, o Options, cfg *config.Config, count int) erro
 			return err
 		}
 	}
+	if legacy.joined && legacy.served != nil {
+		legacy.served.await(cfg.TargetNames(), nil)
+		legacy.served.Forced = true
+	}
 	positions, err := legacy.split(ctx, o, in, count)
 	if err != nil {
 		return err
@@ -122,6 +126,8 @@ type legacy struct {
 	// served is nil if none has begun.
 	served  *served
 	version int64
+	// joined says that dependencies of joins were kept, which the new shards must find out by a copy.
+	joined bool
 	// ticks has the earliest last run of each schedule, by its key.
 	ticks map[string]time.Time
 }
@@ -136,6 +142,10 @@ func (l *legacy) add(ctx context.Context, store state.Store, in *config.Input) e
 		return err
 	}
 	l.version = max(l.version, version)
+	joined, err := state.HasAny(ctx, store, state.Joins.Key(in.Name))
+	if l.joined = l.joined || joined; err != nil {
+		return err
+	}
 	components := []*config.Component{&in.Component}
 	for _, link := range in.Links {
 		components = append(components, &link.Target.Component)

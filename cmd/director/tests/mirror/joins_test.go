@@ -173,6 +173,43 @@ func TestAJoinThatIsTooLargeIsADeadLetterUntilItShrinks(t *testing.T) {
 	equal(t, "dead letters", len(l.Letters()), 0)
 }
 
+func TestShardsKeepTheirJoinsFreshAlsoWhenTheirNumberChanges(t *testing.T) {
+	const items = 40
+	l := newLab(t, setup{
+		input:      `shards: "${SHARDS}", relate: [{from: "${DB}.tags", namespace: "${DB}.items", local_field: b}]`,
+		processors: joinBrand + `, keep: {field: brand}`,
+	})
+	l.Write("director.yaml", l.Read("director.yaml")+fmt.Sprintf("director: {state: %q}\n", e2e.StateURI(l.mongo, l.name+"s")))
+	l.fill(items)
+	l.setIn("items", `{}`, `{"b":1}`)
+	l.insertInto("brands", `{"_id":1}`)
+	rename := func(name string) e2e.Result {
+		l.setIn("brands", `{}`, fmt.Sprintf(`{"name":%q}`, name))
+		var want []string
+		for id := range items {
+			want = append(want, fmt.Sprintf(`items/%d {"brand":{"name":%q}}`, id, name))
+		}
+		return l.sync(want...)
+	}
+	for _, shards := range []string{"2", "3"} {
+		l.Env = append(l.Env, "SHARDS="+shards)
+		rename("first of " + shards)
+		rename("second of " + shards)
+	}
+	l.insertInto("tags", `{"_id":1}`)
+	equal(t, "documents that a relation sent", l.Once(0).Count("written"), items)
+}
+
+func TestVerifyJoinsAsARunDoes(t *testing.T) {
+	l := newLab(t, setup{processors: joinBrand})
+	l.insert(`{"_id":1,"b":1}`)
+	l.insertInto("brands", `{"_id":1,"name":"Acme"}`)
+	l.Once(0)
+	l.Run(0, "verify")
+	l.request(http.MethodPost, "/DB.items/_update/1", `{"doc":{"brand":{"name":"drifted"}}}`)
+	e2e.Contains(t, l.Run(3, "verify").Stdout, "brand.name")
+}
+
 func TestCheckNamesWhatAJoinLacks(t *testing.T) {
 	l := newLab(t, setup{processors: joinBrand + "," + joinNotes})
 	l.insertInto("notes", `{"_id":1}`)
