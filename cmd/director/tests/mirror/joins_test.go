@@ -179,7 +179,7 @@ func TestShardsKeepTheirJoinsFreshAlsoWhenTheirNumberChanges(t *testing.T) {
 		input:      `shards: "${SHARDS}", relate: [{from: "${DB}.tags", namespace: "${DB}.items", local_field: b}]`,
 		processors: joinBrand + `, keep: {field: brand}`,
 	})
-	l.Write("director.yaml", l.Read("director.yaml")+fmt.Sprintf("director: {state: %q}\n", e2e.StateURI(l.mongo, l.name+"s")))
+	l.Write("director.yaml", l.Read("director.yaml")+fmt.Sprintf("director: {state: %q}\n", "mongodb://"+l.mongo.Addrs()[0]+"/"+l.name+"s"))
 	l.fill(items)
 	l.setIn("items", `{}`, `{"b":1}`)
 	l.insertInto("brands", `{"_id":1}`)
