@@ -126,11 +126,11 @@ func classify(err error) error {
 	const unauthorized, snapshotTooOld, noRetryableWrites = 13, 239, 301
 	switch {
 	case mongoconn.SignInRefused(err):
-		return fmt.Errorf("%w: the user name or password was refused; correct them, or add authSource to the URI", ErrUnusable)
+		return fmt.Errorf("%w: signing in was refused; correct the user name or password in the URI, or add authSource to it", ErrUnusable)
 	case mongoconn.HasCode(err, unauthorized):
 		return fmt.Errorf("%w: its user may not do this; give the URI a user with the role readWrite on its database", ErrUnusable)
 	case mongoconn.HasCode(err, noRetryableWrites):
-		return fmt.Errorf("%w: the server refuses retryable writes, as DocumentDB does; add retryWrites=false to the URI", ErrUnusable)
+		return fmt.Errorf("%w: its server only imitates MongoDB; keep the state in a MongoDB replica set, which may be a small one", ErrUnusable)
 	case mongoconn.HasCode(err, snapshotTooOld):
 		return fmt.Errorf("%w: reading all of it took longer than the server keeps a snapshot; raise minSnapshotHistoryWindowInSeconds", ErrUnusable)
 	}

@@ -11,6 +11,8 @@ import (
 	"github.com/datastream-director/datastream/plugins/sdk"
 )
 
+const backfillPrefix = "backfill:"
+
 // A listPosition says how far the listing of one bucket and prefix has come.
 type listPosition struct {
 	After string `json:"after"`
@@ -19,7 +21,7 @@ type listPosition struct {
 
 // backfill delivers the objects that are there already, a page of the listing at a time.
 func (r *run) backfill(ctx context.Context, positions map[string][]byte) error {
-	name := "backfill:" + r.address(r.settings.Prefix)
+	name := backfillPrefix + r.address(r.settings.Prefix)
 	var at listPosition
 	_ = json.Unmarshal(positions[name], &at) // without one, the listing starts
 	request := &alioss.ListObjectsV2Request{Bucket: &r.settings.Bucket, Prefix: &r.settings.Prefix, MaxKeys: 1000}
@@ -37,7 +39,7 @@ func (r *run) backfill(ctx context.Context, positions map[string][]byte) error {
 		}
 		var objects errgroup.Group
 		for _, o := range page.Contents {
-			if at.After = alioss.ToString(o.Key); r.wants(at.After) {
+			if at.After = alioss.ToString(o.Key); r.wants(at.After) && r.owns(at.After) {
 				objects.Go(func() error {
 					if err := r.deliver(ctx, []event{{key: *o.Key, size: o.Size}}); !errors.Is(err, errDryRun) {
 						return err

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/datastream-director/datastream/plugins/codec"
+	"github.com/datastream-director/datastream/plugins/sdk"
 )
 
 // A bookmark says how much of an object is emitted. Only appendable objects and half-read ones have one.
@@ -19,6 +20,8 @@ type bookmark struct {
 
 // bookmarks holds the positions as they are once all that was emitted is delivered.
 type bookmarks struct {
+	shard *sdk.Shard
+
 	mu     sync.Mutex
 	stored map[string][]byte
 	busy   map[string]chan struct{}
@@ -26,8 +29,8 @@ type bookmarks struct {
 	finished map[string]version
 }
 
-func newBookmarks(positions map[string][]byte) *bookmarks {
-	b := &bookmarks{stored: map[string][]byte{}, busy: map[string]chan struct{}{}, finished: map[string]version{}}
+func newBookmarks(positions map[string][]byte, shard *sdk.Shard) *bookmarks {
+	b := &bookmarks{shard: shard, stored: map[string][]byte{}, busy: map[string]chan struct{}{}, finished: map[string]version{}}
 	maps.Copy(b.stored, positions)
 	return b
 }
@@ -92,12 +95,15 @@ func (b *bookmarks) get(address string) (at bookmark) {
 	return at
 }
 
-// set returns the change to the positions, which the caller emits.
+// set returns the change to the positions, which the caller emits. There is none for another shard's object, since
+// its message may go to any shard after a crash.
 func (b *bookmarks) set(address string, at bookmark) map[string][]byte {
 	stored, _ := json.Marshal(at) // cannot fail for these types
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.stored[address] = stored
+	if b.stored[address] = stored; !owns(b.shard, address) {
+		return nil
+	}
 	return map[string][]byte{address: stored}
 }
 

@@ -87,6 +87,13 @@ func (r *run) handle(ctx context.Context, m message) {
 	defer r.held.Release(1)
 	lastHandle := r.keepHidden(m)
 	objects, err := r.objectsOf(m)
+	if err == nil && r.isForAnotherShard(objects) {
+		if err = r.passOn(m, lastHandle()); err != nil {
+			r.fail(err)
+		}
+		r.working.Done()
+		return
+	}
 	if err == nil {
 		err = r.deliver(ctx, objects)
 	}
@@ -115,7 +122,7 @@ func (r *run) objectsOf(m message) (objects []event, err error) {
 				fault = fmt.Errorf("is about %q in bucket %s", e.key, e.bucket)
 			}
 		// Finding an object gone is what ends its bookmark.
-		case r.wants(e.key) && (e.writes() || e.removes() && r.bookmarks.has(r.address(e.key))):
+		case r.wants(e.key) && (e.writes() || e.removes() && (r.bookmarks.has(r.address(e.key)) || !r.owns(e.key))):
 			objects = append(objects, e)
 		}
 	}

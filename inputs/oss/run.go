@@ -28,6 +28,8 @@ var errDryRun = errors.New("nothing is committed in a dry run")
 type run struct {
 	*input
 	once     bool
+	shard    *sdk.Shard
+	passes   passes
 	send     sdk.Emit
 	fail     context.CancelCauseFunc
 	warnings rate.Sometimes
@@ -53,8 +55,8 @@ func (in *input) Read(parent context.Context, start *sdk.Start, emit sdk.Emit) e
 	}
 	ctx, fail := context.WithCancelCause(parent)
 	r := &run{
-		input: in, once: start.Once, send: emit, fail: fail, warnings: rate.Sometimes{Interval: 30 * time.Second},
-		bookmarks: newBookmarks(start.Positions),
+		input: in, once: start.Once, shard: start.Shard, send: emit, fail: fail, warnings: rate.Sometimes{Interval: 30 * time.Second},
+		bookmarks: newBookmarks(start.Positions, start.Shard),
 		readers:   semaphore.NewWeighted(int64(in.settings.Client.MaxConnections)), held: semaphore.NewWeighted(heldMessages),
 		reads: make(chan func()), commits: make(chan chan struct{}, heldMessages), deletes: make(chan deletion, heldMessages),
 	}

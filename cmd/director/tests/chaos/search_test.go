@@ -20,7 +20,7 @@ import (
 // twoInputs reads one collection by lookups and one by post-images, slowly enough that faults hit the copy.
 const twoInputs = `
 inputs:
-  - {name: lookup, type: mongodb, properties: {uri: "${MONGO}", namespaces: "${DB}.lookup", copy_rate: "${RATE:-1200}"}}
+  - {name: lookup, type: mongodb, properties: {uri: "${MONGO}", namespaces: "${DB}.lookup", copy_rate: "${RATE:-1200}", shards: "${SHARDS:-1}"}}
   - {name: post, type: mongodb, properties: {uri: "${MONGO}", namespaces: "${DB}.post", copy_rate: "${RATE:-1200}", images: post}}
 `
 

@@ -2,21 +2,15 @@ package chaos
 
 import (
 	"errors"
-	"strings"
 	"testing"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/datastream-director/datastream/cmd/internal/e2e"
-	"github.com/datastream-director/datastream/cmd/internal/testbed"
 	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/director/state/storetest"
 )
-
-func stateURI(server *testbed.Mongo, database string) string {
-	return strings.Replace(server.URI, "/?", "/"+database+"?", 1)
-}
 
 func openStore(t *testing.T, uri string) *state.Mongo {
 	store := e2e.Must(state.OpenMongo(e2e.Context(t), uri))(t)
@@ -26,7 +20,7 @@ func openStore(t *testing.T, uri string) *state.Mongo {
 
 func TestTheStoreInMongoDB(t *testing.T) {
 	server, name := suite.Mongo(t), suite.Name(t)
-	storetest.Run(t, openStore(t, stateURI(server, name)))
+	storetest.Run(t, openStore(t, e2e.StateURI(server, name)))
 	if left := e2e.Must(server.Client.Database(name).Collection("_director.parts").CountDocuments(t.Context(), bson.D{}))(t); left > 0 {
 		t.Errorf("%d parts of replaced values are left", left)
 	}
@@ -34,7 +28,7 @@ func TestTheStoreInMongoDB(t *testing.T) {
 
 func TestALeaseThatWasTakenOverWritesNothing(t *testing.T) {
 	server, name := suite.Mongo(t), suite.Name(t)
-	store, ctx := openStore(t, stateURI(server, name)), e2e.Context(t)
+	store, ctx := openStore(t, e2e.StateURI(server, name)), e2e.Context(t)
 	lease := func() *state.Lease {
 		term := e2e.Must(store.Join(ctx, state.Card{}, time.Hour))(t)
 		t.Cleanup(term.Leave)

@@ -1,0 +1,152 @@
+package chaos
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"strings"
+	"testing"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/datastream-director/datastream/cmd/internal/e2e"
+	"github.com/datastream-director/datastream/cmd/internal/testbed"
+	"github.com/datastream-director/datastream/director/cluster"
+	"github.com/datastream-director/datastream/director/flow"
+)
+
+func TestCommandsReachTheMembersThatHoldTheWork(t *testing.T) {
+	server, name := suite.Mongo(t), suite.Name(t)
+	source, copied, uri := server.Client.Database(name), server.Client.Database(name+"_copy"), e2e.StateURI(server, name)
+	c := &crew{t: t, store: openStore(t, uri), Project: suite.Project(t, `
+director: {state: %q}
+inputs: {name: shop, type: mongodb, properties: {uri: %q, namespaces: %s, shards: 2}}
+targets: {name: copy, type: mongodb, properties: {uri: %[2]q, database: %[3]s_copy, collection: "{$collection}"}}
+routes: {name: all, inputs: shop, targets: copy}
+`, uri, server.URI, name)}
+	validate := func(command string, validator bson.M) {
+		e2e.Check(t, copied.RunCommand(t.Context(), bson.D{{Key: command, Value: "orders"}, {Key: "validator", Value: validator}}).Err())
+	}
+	validate("create", bson.M{"n": bson.M{"$lt": 20}})
+	for id := range 40 {
+		e2e.Must(source.Collection("orders").InsertOne(t.Context(), order{ID: id, N: id}))(t)
+	}
+	exact := func() error { return compare(contents(t, source), contents(t, copied)) }
+	awaitLetters := func(want int64) {
+		t.Helper()
+		c.members[0].Until(func() error {
+			if status := c.status(); status.DeadLetters.Records != want || len(c.Letters()) != int(want) {
+				return fmt.Errorf("status counts %d dead letters", status.DeadLetters.Records)
+			}
+			return nil
+		})
+	}
+	first := c.add()
+	awaitLetters(20)
+	c.add()
+	c.awaitSpread(2)
+	awaitLetters(20)
+	e2e.Contains(t, c.Run(0, "status").Stdout, "MEMBER", "shop 1/2", "shop 2/2")
+	e2e.Contains(t, c.Run(1, "state", "reset", "--all", "--yes").Stderr, "stop them all")
+
+	validate("collMod", bson.M{})
+	c.Run(0, "dead-letters", "replay")
+	e2e.Check(t, exact())
+	awaitLetters(0)
+
+	e2e.Must(copied.Collection("orders").DeleteMany(t.Context(), bson.D{}))(t)
+	e2e.Contains(t, c.Run(0, "resync").Stdout, "input shop is copying again")
+	first.Until(exact)
+
+	// One member of three with another route takes no work.
+	c.Write("other/director.yaml", strings.Replace(c.Read("director.yaml"), "inputs: shop,", "inputs: shop, if: n < 0,", 1))
+	other := c.Start("other/director.yaml")
+	other.Until(func() error {
+		if roll := c.status().Cluster; !strings.Contains(fmt.Sprint(roll.Notes), "stand by") {
+			return fmt.Errorf("the cluster is %+v", roll)
+		}
+		return nil
+	})
+	if strings.Contains(other.AwaitReady().Stop().Stderr, "took over work") {
+		t.Error("a member with another config took work")
+	}
+
+	// With no member, a command takes the work itself.
+	c.stop()
+	e2e.Must(copied.Collection("orders").DeleteMany(t.Context(), bson.D{}))(t)
+	e2e.Contains(t, c.Run(0, "resync").Stdout, "will copy again")
+	c.Once(0)
+	e2e.Check(t, exact())
+}
+
+func TestAScheduleFiresOncePerCluster(t *testing.T) {
+	server, name := suite.Mongo(t), suite.Name(t)
+	uri := e2e.StateURI(server, name)
+	c := &crew{t: t, store: openStore(t, uri), Project: suite.Project(t, `
+director: {state: %q}
+inputs:
+  - {name: daily, type: mongodb, properties: {uri: %q, namespaces: %s.daily, follow: false, interval: 24h}}
+  - {name: live, type: mongodb, properties: {uri: %[2]q, namespaces: %[3]s.live}}
+targets: {name: log, type: file, properties: {path: out.jsonl}}
+routes: {name: all, inputs: [daily, live], targets: log}
+`, uri, server.URI, name)}
+	write := func(collection, status string) {
+		e2e.Must(server.Client.Database(name).Collection(collection).InsertOne(t.Context(), bson.M{"status": status}))(t)
+	}
+	await := func(status string) {
+		c.members[0].Until(func() error {
+			if !strings.Contains(c.Read("out.jsonl"), status) {
+				return errors.New("the file lacks " + status)
+			}
+			return nil
+		})
+	}
+	write("daily", "scheduled")
+	c.add().Until(func() error {
+		if status, _ := cluster.Survey(t.Context(), c.store); len(status.Inputs) == 0 || status.Inputs[0].Condition != flow.Waiting {
+			return fmt.Errorf("the inputs are %+v", status.Inputs)
+		}
+		return nil
+	})
+	c.add()
+	c.awaitSpread(1) // since they share a file
+	c.remove().Stop()
+	c.awaitSpread(1)
+	write("live", "handed over")
+	await("handed over")
+	if c.stop(); strings.Count(c.Read("out.jsonl"), "scheduled") != 1 {
+		t.Errorf("the file holds:\n%s", c.Read("out.jsonl"))
+	}
+}
+
+func TestTheStateURIsPasswordIsShownNowhere(t *testing.T) {
+	server := e2e.Must(testbed.StartMongo(e2e.Context(t), testbed.MongoOptions{Auth: true}))(t)
+	t.Cleanup(func() { server.Close() })
+	const password = "s3cret/of:the-state"
+	e2e.Check(t, server.Client.Database("state").RunCommand(t.Context(), bson.D{
+		{Key: "createUser", Value: "director"}, {Key: "pwd", Value: password}, {Key: "roles", Value: bson.A{"readWrite"}},
+	}).Err())
+	uri := func(password string) string {
+		return fmt.Sprintf("mongodb://%s@%s/state", url.UserPassword("director", password), server.Addrs()[0])
+	}
+	c := &crew{t: t, store: openStore(t, uri(password)), Project: suite.Project(t, `
+director: {state: "${STATE}"}
+inputs: {name: in, type: file, properties: {path: in.jsonl}}
+targets: {name: out, type: file, properties: {path: out.jsonl}}
+routes: {name: all, inputs: in, targets: out}
+`)}
+	c.Env = []string{"STATE=" + uri(password)}
+	c.Write("in.jsonl", "{}\n")
+	c.add("--log-level", "debug")
+	c.awaitSpread(1)
+	shown := c.Run(0, "status", "--format", "json").Output() + c.Run(0, "config").Output()
+	for _, collection := range []string{"_director.roster", "_director.entries"} {
+		var documents []bson.M
+		e2e.Check(t, e2e.Must(server.Client.Database("state").Collection(collection).Find(t.Context(), bson.D{}))(t).All(t.Context(), &documents))
+		shown += fmt.Sprintf("%s", documents)
+	}
+	refused := c.Run(1, "run", "--listen", "off", "--state", uri(password+"x")).Output()
+	if e2e.Contains(t, refused, "signing in was refused"); strings.Contains(shown+refused+c.remove().Stop().Stderr, "s3cret") {
+		t.Errorf("the password is in:\n%s%s", shown, refused)
+	}
+}
