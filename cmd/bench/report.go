@@ -17,10 +17,11 @@ const (
 	cpu
 	memory
 	lag
+	pause
 )
 
 func (m metric) String() string {
-	return [...]string{rate: "rate", cpu: "CPU/document", memory: "peak PSS", lag: "99th percentile"}[m]
+	return [...]string{rate: "rate", cpu: "CPU/document", memory: "peak PSS", lag: "99th percentile", pause: "pause"}[m]
 }
 
 func (m metric) of(r result) (value float64, unit string) {
@@ -31,13 +32,15 @@ func (m metric) of(r result) (value float64, unit string) {
 		return r.cpu.Seconds() / float64(r.documents) * 1e6, " µs"
 	case memory:
 		return float64(r.peakPSS) / 1e6, " MB"
+	case pause:
+		return r.pause.Seconds() * 1e3, " ms"
 	default:
 		return r.lag.Seconds() * 1e3, " ms"
 	}
 }
 
 // A floor bounds the ratio of two contenders' medians: a rate from below, and
-// a cost from above.
+// a cost from above. Where there is only one contender, it bounds the cost itself.
 type floor struct {
 	metric metric
 	ratio  float64
@@ -46,8 +49,10 @@ type floor struct {
 // report prints a workload's figures and says whether no floor was missed.
 func report(out io.Writer, floors []floor, standings []standing) (held bool) {
 	columns := []metric{rate, cpu, memory}
-	if slices.ContainsFunc(floors, func(f floor) bool { return f.metric == lag }) {
-		columns = append(columns, lag)
+	for _, f := range floors {
+		if !slices.Contains(columns, f.metric) {
+			columns = append(columns, f.metric)
+		}
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 3, ' ', 0)
 	fmt.Fprint(table, "\tdocuments")
@@ -68,11 +73,27 @@ func report(out io.Writer, floors []floor, standings []standing) (held bool) {
 
 	held = true
 	for _, f := range floors {
-		verdict, missed := f.judge(standings[0], standings[1])
+		verdict, missed := f.judgeAlone(standings[0])
+		if len(standings) > 1 {
+			verdict, missed = f.judge(standings[0], standings[1])
+		}
 		fmt.Fprintf(out, "  %s: %s\n", f.metric, verdict)
 		held = held && !missed
 	}
 	return held
+}
+
+// judgeAlone goes by the worst run.
+func (f floor) judgeAlone(s standing) (verdict string, missed bool) {
+	if len(s.results) == 0 {
+		return "not judged without " + s.name, false
+	}
+	_, unit := f.metric.of(s.results[0])
+	worst, outcome := slices.Max(s.values(f.metric)), "holds"
+	if worst > f.ratio {
+		outcome = "MISSED"
+	}
+	return fmt.Sprintf("%.0f%s at worst, must be at most %.0f%[2]s: %[4]s", worst, unit, f.ratio, outcome), worst > f.ratio
 }
 
 func (f floor) judge(subject, baseline standing) (verdict string, missed bool) {

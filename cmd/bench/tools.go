@@ -25,6 +25,7 @@ type job struct {
 	Scripted  bool        // director too reshapes in JavaScript
 	ByRegion  bool        // into an index per region, so that director remembers addresses
 	Brands    string      // if set, the collection whose documents are embedded by brand_id
+	Shards    int         // if set, director splits its input
 	BulkSize  int         // if set, Monstache sends as soon as it has this many documents
 }
 

@@ -36,6 +36,7 @@ type result struct {
 	cpu       time.Duration
 	peakPSS   int64
 	lag       time.Duration // the 99th percentile, where it is measured
+	pause     time.Duration // the longest wait of a document, where that is measured
 	sample    sample        // what arrived, where the destination keeps some
 }
 

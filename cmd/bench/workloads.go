@@ -1,6 +1,9 @@
 package main
 
-import "time"
+import (
+	"syscall"
+	"time"
+)
 
 // sameMemory allows for the garbage collector's timing between two peaks that
 // ought to be equal.
@@ -132,6 +135,26 @@ func workloads() []workload {
 			name: "watched", title: "first copy while it is scraped and a console polls each second, beside one that listens nowhere",
 			floors:  []floor{{rate, 0.97}},
 			prepare: watched(mirror{data: dataset{shape: medium, count: 1_000_000}}),
+		},
+		{
+			name: "cluster-store", title: "first copy with the state in MongoDB, beside a folder",
+			floors:  []floor{{rate, 0.9}},
+			prepare: onBothStores(mirror{data: dataset{shape: medium, count: 1_000_000}}),
+		},
+		{
+			name: "cluster-kill", title: "from a SIGKILL of the member that has the work until flow resumes",
+			floors:  []floor{{pause, 10_000}},
+			prepare: failover{syscall.SIGKILL}.prepare,
+		},
+		{
+			name: "cluster-term", title: "from a SIGTERM of the member that has the work until flow resumes",
+			floors:  []floor{{pause, 1000}},
+			prepare: failover{syscall.SIGTERM}.prepare,
+		},
+		{
+			name: "cluster-shards", title: "backlog of inserts in 4 shards: the CPU of each member, beside a lone director's",
+			floors:  []floor{{cpu, 0.35}},
+			prepare: sharing{count: 400_000, members: 4}.prepare,
 		},
 		{
 			name: "memory-outage", title: "peak memory through an outage of the sink",

@@ -136,11 +136,3 @@ func Golden(t testing.TB, path, content string) {
 		t.Errorf("%s is stale; run make generate", path)
 	}
 }
-
-// StateURI returns the location of a state in one database of a server.
-func StateURI(server *testbed.Mongo, database string) string {
-	scheme, rest, _ := strings.Cut(server.URI, "://")
-	rest, options, _ := strings.Cut(rest, "?")
-	hosts, _, _ := strings.Cut(rest, "/")
-	return scheme + "://" + hosts + "/" + database + "?" + options
-}

@@ -22,7 +22,7 @@ import (
 func TestAClusterIsExactThroughKillsFreezesAndAnElection(t *testing.T) {
 	replicas := e2e.Must(testbed.StartMongo(e2e.Context(t), testbed.MongoOptions{Members: 2}))(t)
 	t.Cleanup(func() { replicas.Close() })
-	search, uri := suite.Search(t), e2e.StateURI(replicas, "state")
+	search, uri := suite.Search(t), replicas.URIOf("state")
 	s := newMirrorStorm(t, `
 director: {state: "${STATE}", lease: 4s}
 targets:
@@ -103,7 +103,7 @@ func holdBack(t *testing.T, server, text string) (address string, held <-chan st
 func TestAWriteThatArrivesAfterItsLeaseIsMadeUpFor(t *testing.T) {
 	server, name, target := suite.Mongo(t), suite.Name(t), privateMongo(t)
 	proxy, held, release := holdBack(t, target.Addrs()[0], "belated")
-	uri, orders := e2e.StateURI(server, name), server.Client.Database(name).Collection("orders")
+	uri, orders := server.URIOf(name), server.Client.Database(name).Collection("orders")
 	c := &crew{t: t, store: openStore(t, uri), Project: suite.Project(t, `
 director: {state: %q, lease: 4s}
 inputs: {name: shop, type: mongodb, properties: {uri: %q, namespaces: %s.orders}}
@@ -141,7 +141,7 @@ routes: {name: all, inputs: shop, targets: copy}
 // newShardedCrew returns a crew that copies one collection to a MongoDB target, and the test that this is exact.
 func newShardedCrew(t *testing.T, properties string) (c *crew, tr *traffic, exact func() error) {
 	server, name := suite.Mongo(t), suite.Name(t)
-	source, uri := server.Client.Database(name), e2e.StateURI(server, name)
+	source, uri := server.Client.Database(name), server.URIOf(name)
 	c = &crew{t: t, store: openStore(t, uri), Project: suite.Project(t, `
 director: {state: %q, lease: 1m}
 inputs: {name: shop, type: mongodb, properties: {uri: %q, namespaces: %s, shards: 2}}

@@ -17,7 +17,7 @@ import (
 
 func TestCommandsReachTheMembersThatHoldTheWork(t *testing.T) {
 	server, name := suite.Mongo(t), suite.Name(t)
-	source, copied, uri := server.Client.Database(name), server.Client.Database(name+"_copy"), e2e.StateURI(server, name)
+	source, copied, uri := server.Client.Database(name), server.Client.Database(name+"_copy"), server.URIOf(name)
 	c := &crew{t: t, store: openStore(t, uri), Project: suite.Project(t, `
 director: {state: %q}
 inputs: {name: shop, type: mongodb, properties: {uri: %q, namespaces: %s, shards: 2}}
@@ -81,7 +81,7 @@ routes: {name: all, inputs: shop, targets: copy}
 
 func TestAScheduleFiresOncePerCluster(t *testing.T) {
 	server, name := suite.Mongo(t), suite.Name(t)
-	uri := e2e.StateURI(server, name)
+	uri := server.URIOf(name)
 	c := &crew{t: t, store: openStore(t, uri), Project: suite.Project(t, `
 director: {state: %q}
 inputs:

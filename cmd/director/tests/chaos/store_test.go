@@ -20,7 +20,7 @@ func openStore(t *testing.T, uri string) *state.Mongo {
 
 func TestTheStoreInMongoDB(t *testing.T) {
 	server, name := suite.Mongo(t), suite.Name(t)
-	storetest.Run(t, openStore(t, e2e.StateURI(server, name)))
+	storetest.Run(t, openStore(t, server.URIOf(name)))
 	if left := e2e.Must(server.Client.Database(name).Collection("_director.parts").CountDocuments(t.Context(), bson.D{}))(t); left > 0 {
 		t.Errorf("%d parts of replaced values are left", left)
 	}
@@ -28,7 +28,7 @@ func TestTheStoreInMongoDB(t *testing.T) {
 
 func TestALeaseThatWasTakenOverWritesNothing(t *testing.T) {
 	server, name := suite.Mongo(t), suite.Name(t)
-	store, ctx := openStore(t, e2e.StateURI(server, name)), e2e.Context(t)
+	store, ctx := openStore(t, server.URIOf(name)), e2e.Context(t)
 	lease := func() *state.Lease {
 		term := e2e.Must(store.Join(ctx, state.Card{}, time.Hour))(t)
 		t.Cleanup(term.Leave)

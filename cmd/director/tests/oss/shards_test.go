@@ -20,7 +20,7 @@ director: {state: %q}
 inputs: {name: logs, type: oss, properties: {%s, shards: "${SHARDS}", backfill: true}}
 targets: {name: copy, type: mongodb, properties: {uri: %q, database: %s, collection: lines}}
 routes: {name: all, inputs: logs, targets: copy}
-`, e2e.StateURI(mongo, name), server.Properties(), mongo.URI, name)
+`, mongo.URIOf(name), server.Properties(), mongo.URI, name)
 	var want []string
 	text := func(name string) string {
 		text, ids := numbered(name, 3)
