@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net"
 	"net/rpc"
 	"net/rpc/jsonrpc"
@@ -112,23 +113,20 @@ func gather[Request, Reply any](r *Relay, s scope, method string, request Reques
 	if err != nil {
 		return err
 	}
-	var names []string
+	requests := map[string]Request{}
 	for _, u := range units {
-		names = append(names, u.Name)
+		requests[u.Name] = request
 	}
-	return askAll(r, names, method, request, merge)
+	return askAll(r, method, requests, func(_ string, reply Reply) { merge(reply) })
 }
 
-// askAll takes the names of units, or the ids of members.
-func askAll[Request, Reply any](r *Relay, names []string, method string, request Request, merge func(Reply)) error {
-	message, err := json.Marshal(struct {
+// askAll takes requests by the names of units, or by the ids of members.
+func askAll[Request, Reply any](r *Relay, method string, requests map[string]Request, merge func(name string, reply Reply)) (err error) {
+	type message struct {
 		Method string     `json:"method"`
 		Params [1]Request `json:"params"`
-		ID     int        `json:"id"`
-	}{"Service." + method, [1]Request{request}, 1})
-	if err != nil {
-		return err
 	}
+	names := slices.Sorted(maps.Keys(requests))
 	responses := make([]struct {
 		Result Reply
 		Error  string
@@ -136,7 +134,8 @@ func askAll[Request, Reply any](r *Relay, names []string, method string, request
 	var asking sync.WaitGroup
 	for i, name := range names {
 		asking.Go(func() {
-			answer, err := r.store.Ask(context.Background(), name, message)
+			request, _ := json.Marshal(message{"Service." + method, [1]Request{requests[name]}}) // it has come as JSON
+			answer, err := r.store.Ask(context.Background(), name, request)
 			if err == nil {
 				err = json.Unmarshal(answer, &responses[i])
 			}
@@ -149,7 +148,7 @@ func askAll[Request, Reply any](r *Relay, names []string, method string, request
 	told := map[string]bool{}
 	for i, response := range responses {
 		if response.Error == "" {
-			merge(response.Result)
+			merge(names[i], response.Result)
 		} else if !told[response.Error] {
 			told[response.Error], err = true, errors.Join(err, fmt.Errorf("%s: %s", names[i], response.Error))
 		}
@@ -162,9 +161,10 @@ func (s *Service) Answer(request []byte) []byte { return answer(s.server(), requ
 
 // AnswerFor returns what carries out the commands that a Relay sends to one of the member's units.
 func (s *Service) AnswerFor(u *cluster.Unit, engine *flow.Engine) cluster.Answerer {
-	own := &UnitService{Service: Service{Engine: engine, Reloader: s.Reloader}, config: u.Config}
+	own := &UnitService{Service: &Service{Engine: engine, Reloader: s.Reloader}, config: u.Config}
 	own.Load = func(context.Context, bool) (*config.Config, error) { return u.Config, nil }
-	return func(request []byte) []byte { return answer(serverOf(own), request) }
+	server := serverOf(own)
+	return func(request []byte) []byte { return answer(server, request) }
 }
 
 func answer(server *rpc.Server, request []byte) []byte {

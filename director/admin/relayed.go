@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,7 +16,7 @@ import (
 
 // UnitService is the Service of one unit of a cluster's work.
 type UnitService struct {
-	Service
+	*Service
 	config *config.Config
 }
 
@@ -38,17 +39,17 @@ func (r *Relay) Status(_ struct{}, status *flow.Status) (err error) {
 // Reload has every member load its own config again.
 func (r *Relay) Reload(request struct{}, outcome *Outcome) error {
 	view, err := r.store.Look(context.Background())
-	var members []string
+	members := map[string]struct{}{}
 	for _, card := range view.Cards {
 		if card.Units != nil {
-			members = append(members, card.ID)
+			members[card.ID] = request
 		}
 	}
-	if members == nil {
+	if len(members) == 0 {
 		return cmp.Or(err, errNotRunning)
 	}
 	outcome.Applied = true
-	return askAll(r, members, "Reload", request, func(own Outcome) {
+	return askAll(r, "Reload", members, func(_ string, own Outcome) {
 		outcome.Applied, outcome.Failure = outcome.Applied && own.Applied, cmp.Or(outcome.Failure, own.Failure)
 		outcome.Started, outcome.Restarted, outcome.Stopped = union(outcome.Started, own.Started), union(outcome.Restarted, own.Restarted), union(outcome.Stopped, own.Stopped)
 		if outcome.Problems.Err() == nil {
@@ -73,6 +74,45 @@ func (r *Relay) Reset(input string, found *bool) error {
 	return gather(r, scope{input: input}, "Reset", input, func(own bool) { *found = *found || own })
 }
 
+// StartVerify returns an id that holds those of all the units' verifies.
+func (r *Relay) StartVerify(v flow.Verification, id *string) error {
+	units, err := r.work(scope{target: v.Target})
+	if err != nil || len(units) == 0 {
+		return cmp.Or(err, errNoTarget(v.Target))
+	}
+	requests, ids := map[string]flow.Verification{}, map[string]string{}
+	for _, u := range units {
+		requests[u.Name] = v
+	}
+	err = askAll(r, "StartVerify", requests, func(unit, own string) { ids[unit] = own })
+	joined, _ := json.Marshal(ids) // it always has a JSON form
+	*id = string(joined)
+	return err
+}
+
+// AwaitVerify is Service.AwaitVerify.
+func (r *Relay) AwaitVerify(id string, status *VerifyStatus) error {
+	var ids map[string]string
+	if err := json.Unmarshal([]byte(id), &ids); err != nil {
+		return err
+	}
+	status.Done = true
+	return askAll(r, "AwaitVerify", ids, func(_ string, own VerifyStatus) {
+		status.Compared, status.Done = status.Compared+own.Compared, status.Done && own.Done
+		for _, report := range own.Reports {
+			if at := slices.IndexFunc(status.Reports, func(other flow.Report) bool { return other.Target == report.Target }); at >= 0 {
+				status.Reports[at].Add(report)
+			} else {
+				status.Reports = append(status.Reports, report)
+			}
+		}
+	})
+}
+
+func errNoTarget(name string) error {
+	return fmt.Errorf("no target named %q is in use; director status lists them", name)
+}
+
 // ResetAll is Service.ResetAll.
 func (r *Relay) ResetAll(_ struct{}, _ *struct{}) error {
 	_, err := cluster.Restore(context.Background(), r.store, nil)
@@ -86,11 +126,11 @@ func (r *Relay) Rebuild(request flow.RebuildRequest, rebuild *flow.Rebuild) erro
 	case err != nil:
 		return err
 	case len(units) == 0:
-		return fmt.Errorf("no target named %q is in use; director status lists them", request.Target)
+		return errNoTarget(request.Target)
 	case len(units) > 1 && request.Target == "":
 		return errors.New("the cluster has several units of work; name the target with --target")
 	}
-	return askAll(r, []string{units[0].Name}, "Rebuild", request, func(own flow.Rebuild) { *rebuild = own })
+	return askAll(r, "Rebuild", map[string]flow.RebuildRequest{units[0].Name: request}, func(_ string, own flow.Rebuild) { *rebuild = own })
 }
 
 // Rebuilds is Service.Rebuilds.

@@ -36,6 +36,7 @@ type holding struct {
 	changed chan struct{}
 	// engine is set while one runs. Otherwise trouble says why not.
 	engine  atomic.Pointer[flow.Engine]
+	answer  atomic.Pointer[Answerer]
 	trouble atomic.Pointer[error]
 }
 
@@ -62,13 +63,16 @@ func (h *holding) become(next *Unit) bool {
 
 // answerer returns nil unless the holding has an engine.
 func (h *holding) answerer() Answerer {
-	if h == nil {
+	if h == nil || h.engine.Load() == nil || h.wanted.Err() != nil {
 		return nil
 	}
-	if engine := h.engine.Load(); engine != nil && h.wanted.Err() == nil {
-		return h.member.AnswerFor(h.unit.Load(), engine)
-	}
-	return nil
+	return *h.answer.Load()
+}
+
+// open lets commands and status at an engine that has a unit's config.
+func (h *holding) open(engine *flow.Engine, u *Unit) {
+	h.answer.Store(new(h.member.AnswerFor(u, engine)))
+	h.engine.Store(engine)
 }
 
 func (h *holding) run() {
@@ -154,7 +158,7 @@ func (h *holding) drive(engine *flow.Engine, u *Unit) error {
 	defer helper.Wait()
 	defer cancel()
 	if h.member.Idle {
-		h.engine.Store(engine)
+		h.open(engine, u)
 		h.member.finish(h.name, nil)
 		<-ctx.Done()
 		return ctx.Err()
@@ -162,7 +166,7 @@ func (h *holding) drive(engine *flow.Engine, u *Unit) error {
 	if _, err := engine.Apply(ctx, u.Config); err != nil {
 		return err
 	}
-	h.engine.Store(engine)
+	h.open(engine, u)
 	h.log.Info("took over work")
 	if helper.Go(func() { h.dispel(ctx, engine) }); h.member.Engine.Once {
 		return engine.Wait(ctx)
@@ -170,9 +174,11 @@ func (h *holding) drive(engine *flow.Engine, u *Unit) error {
 	for {
 		select {
 		case <-h.changed:
-			if _, err := engine.Apply(ctx, h.unit.Load().Config); err != nil {
+			u = h.unit.Load()
+			if _, err := engine.Apply(ctx, u.Config); err != nil {
 				return err
 			}
+			h.open(engine, u)
 		case <-ctx.Done():
 			return ctx.Err()
 		}

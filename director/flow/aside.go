@@ -58,7 +58,7 @@ func (a *audit) startAt(c *cursor) *pb.Start {
 	if a.served.fill(start); c.snapshot {
 		start.CopyRound, start.CopyForced, start.CopyNamespaces = 1, true, a.namespaces
 	}
-	if c.snapshot && a.lists() {
+	if c.snapshot && a.lists(a.link) {
 		start.Shard = nil
 	}
 	return start

@@ -154,7 +154,7 @@ func (s *session) inspect(ctx context.Context, in *config.Input, l *link, copied
 		case err != nil:
 		case !in.Watches(namespace):
 			err = state.RemoveAll(ctx, s.store, state.Feeds.Key(in.Name, l.Target.Name, namespace))
-		case copied && d.Owed == 0 && container != "" && tellsOurs(l) && reaches(in, namespace, l.Target) && l.outlet.mayHold(ctx, container):
+		case copied && d.Owed == 0 && container != "" && tellsOurs(l) && s.lists(l) && reaches(in, namespace, l.Target) && l.outlet.mayHold(ctx, container):
 			d.Owed, d.Stranger = 1, !known
 		}
 	}
@@ -192,7 +192,7 @@ func (c *conveyor) announce(ctx context.Context, batches []*batch) (err error) {
 
 // meet notes the namespaces and containers that a shipment is the first to write to.
 func (c *conveyor) meet(ctx context.Context, s *shipment) error {
-	last, lists := feed{}, tellsOurs(s.link)
+	last, lists := feed{}, tellsOurs(s.link) && c.lists(s.link)
 	for i := range s.records {
 		r := &s.records[i]
 		f := feed{namespace: r.Namespace}

@@ -105,16 +105,20 @@ func tellsOurs(l *link) bool {
 	return traits.Scans && (traits.Versioned || l.Target.Options.Exclusive) && !l.Shared() && !l.Target.Address.Steered
 }
 
-// lists reports whether the audit lists containers, for which it must know the whole source. Of several shards the
-// first does, unless they do not follow: then it could not tell what the others write meanwhile.
-func (a *audit) lists() bool {
-	shard := a.part.shard()
-	return shard == nil || shard.Index == 0 && a.input.Traits.Follows
+// lists reports whether audits list a link's containers, for which they must know the whole source. Of several shards
+// the first does, where it can do the others no harm: it must learn what they write meanwhile, a version must guard
+// each removal, and no address may be known to them alone.
+func (s *source) lists(l *link) bool {
+	shard := s.part.shard()
+	return shard == nil || shard.Index == 0 && s.input.Traits.Follows && l.Target.Traits.Versioned && !l.Remembers
 }
 
 func (a *audit) findIn(ctx context.Context, container string, namespaces []string) error {
 	t := a.link.Target
-	if !t.Traits.Scans || !a.lists() || a.prunes && !tellsOurs(a.link) {
+	if !a.lists(a.link) && a.part.shard().Index == 0 {
+		a.report.note("input %s has shards, so only remembered addresses can show extra documents", a.input.Name)
+	}
+	if !t.Traits.Scans || !a.lists(a.link) || a.prunes && !tellsOurs(a.link) {
 		return nil
 	}
 	ownerOf, err := a.ownership(ctx, container, namespaces)

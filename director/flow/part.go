@@ -68,6 +68,14 @@ func (p *part) delivers(target string) bool {
 
 func (p *part) feedsAlone(target string) bool { return p == nil || slices.Contains(p.Sole, target) }
 
+// ownName returns the name under which the engine keeps what it knows of its own share of a target.
+func (p *part) ownName(target string) string {
+	if p.feedsAlone(target) || len(p.Inputs) == 0 {
+		return target
+	}
+	return target + " " + p.Inputs[0].Name
+}
+
 // holds reports for each document, of which it needs only the key, whether it is this engine's to write.
 func (p *part) holds(ctx context.Context, documents []record.Record) ([]bool, error) {
 	if p == nil || p.judge == nil || len(documents) == 0 {

@@ -89,7 +89,7 @@ func (e *Engine) verifyTarget(ctx context.Context, t *topology, name string, v V
 	}
 	drift := &Drift{Time: time.Now(), Compared: total.Compared, Missing: total.Left.Missing, Stale: total.Left.Stale, Extra: total.Left.Extra}
 	e.meters.of(pb.KindTarget, name).drift.Store(drift)
-	return total, e.store.Apply(ctx, state.Changes{state.JSON(state.Drifts.Key(name), drift)})
+	return total, e.store.Apply(ctx, state.Changes{state.JSON(state.Drifts.Key(e.part.ownName(name)), drift)})
 }
 
 // unverifiable returns why an input's documents in a target cannot be verified, if they cannot.
@@ -148,7 +148,7 @@ func (e *Engine) verifyOnSchedule(o *outlet) func(running, alive context.Context
 	name := o.target.Name
 	return func(running, _ context.Context) {
 		var last Drift
-		if found, err := state.GetJSON(running, e.store, state.Drifts.Key(name), &last); found && err == nil {
+		if found, err := state.GetJSON(running, e.store, state.Drifts.Key(e.part.ownName(name)), &last); found && err == nil {
 			e.meters.of(pb.KindTarget, name).drift.CompareAndSwap(nil, &last)
 		}
 		if o.target.VerifySchedule == nil || e.once || e.idle != nil ||
@@ -156,6 +156,7 @@ func (e *Engine) verifyOnSchedule(o *outlet) func(running, alive context.Context
 			return
 		}
 		schedule := &config.Component{Kind: "verify", Spec: o.target.Spec, Schedule: o.target.VerifySchedule}
+		schedule.Name = e.part.ownName(name)
 		for running.Err() == nil {
 			if e.atNextTick(running, schedule, time.Now(), func() error { return e.verifyAndLog(running, o) }) != nil {
 				_ = sleep(running, checkInterval) // the loop ends with running

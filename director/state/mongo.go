@@ -130,7 +130,7 @@ func classify(err error) error {
 	case mongoconn.HasCode(err, unauthorized):
 		return fmt.Errorf("%w: its user may not do this; give the URI a user with the role readWrite on its database", ErrUnusable)
 	case mongoconn.HasCode(err, noRetryableWrites):
-		return fmt.Errorf("%w: its server only imitates MongoDB; keep the state in a MongoDB replica set, which may be a small one", ErrUnusable)
+		return fmt.Errorf("%w: the server refuses retryable writes, as DocumentDB does; add retryWrites=false to the URI, or better keep the state in MongoDB itself", ErrUnusable)
 	case mongoconn.HasCode(err, snapshotTooOld):
 		return fmt.Errorf("%w: reading all of it took longer than the server keeps a snapshot; raise minSnapshotHistoryWindowInSeconds", ErrUnusable)
 	}

@@ -66,7 +66,9 @@ func (s Shard) prefix() []byte {
 	return slices.Clip(shardTable.Key(s.Input, strconv.Itoa(s.Count), strconv.Itoa(s.Index)))
 }
 
-func tablesByInput() []Table { return append(JoinTables(), Inputs, Positions, Versions, Removals) }
+func tablesByInput() []Table {
+	return append(JoinTables(), Inputs, Positions, Versions, Removals, Feeds, Debts)
+}
 
 // Holds reports whether a key, or a prefix, is in the table.
 func (t Table) Holds(key []byte) bool {

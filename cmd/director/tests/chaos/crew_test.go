@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/datastream-director/datastream/cmd/internal/e2e"
 	"github.com/datastream-director/datastream/director/cluster"
-	"github.com/datastream-director/datastream/director/flow"
 	"github.com/datastream-director/datastream/director/state"
 )
 
@@ -66,13 +64,6 @@ func (c *crew) awaitSpread(units int) {
 		}
 		return nil
 	})
-}
-
-// status asks as a user does.
-func (c *crew) status() (status flow.Status) {
-	c.t.Helper()
-	e2e.Check(c.t, json.Unmarshal([]byte(c.Run(0, "status", "--format", "json").Stdout), &status))
-	return status
 }
 
 func (c *crew) edit(old, replacement string) {

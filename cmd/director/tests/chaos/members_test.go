@@ -3,6 +3,7 @@ package chaos
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strings"
 	"testing"
@@ -35,13 +36,14 @@ routes: {name: all, inputs: shop, targets: copy}
 	awaitLetters := func(want int64) {
 		t.Helper()
 		c.members[0].Until(func() error {
-			if status := c.status(); status.DeadLetters.Records != want || len(c.Letters()) != int(want) {
+			if status := c.Status(); status.DeadLetters.Records != want || len(c.Letters()) != int(want) {
 				return fmt.Errorf("status counts %d dead letters", status.DeadLetters.Records)
 			}
 			return nil
 		})
 	}
 	first := c.add()
+	c.awaitSpread(2)
 	awaitLetters(20)
 	c.add()
 	c.awaitSpread(2)
@@ -62,7 +64,7 @@ routes: {name: all, inputs: shop, targets: copy}
 	c.Write("other/director.yaml", strings.Replace(c.Read("director.yaml"), "inputs: shop,", "inputs: shop, if: n < 0,", 1))
 	other := c.Start("other/director.yaml")
 	other.Until(func() error {
-		if roll := c.status().Cluster; !strings.Contains(fmt.Sprint(roll.Notes), "stand by") {
+		if roll := c.Status().Cluster; !strings.Contains(fmt.Sprint(roll.Notes), "stand by") {
 			return fmt.Errorf("the cluster is %+v", roll)
 		}
 		return nil
@@ -77,6 +79,41 @@ routes: {name: all, inputs: shop, targets: copy}
 	e2e.Contains(t, c.Run(0, "resync").Stdout, "will copy again")
 	c.Once(0)
 	e2e.Check(t, exact())
+}
+
+func TestShardsRepairATargetTogetherAndOneUnitRebuildsIt(t *testing.T) {
+	server, search, name := suite.Mongo(t), suite.Search(t), suite.Name(t)
+	uri, index := server.URIOf(name), "/"+name+".orders"
+	c := &crew{t: t, store: openStore(t, uri), Project: suite.Project(t, `
+director: {state: %q}
+inputs: {name: shop, type: mongodb, properties: {uri: %q, namespaces: %s.orders, shards: 2}}
+targets: {name: search, type: elasticsearch, properties: {urls: %q}}
+routes: {name: all, inputs: shop, targets: search}
+`, uri, server.URI, name, search.URL)}
+	const size = 20
+	for id := range size {
+		e2e.Must(server.Client.Database(name).Collection("orders").InsertOne(t.Context(), order{ID: id}))(t)
+	}
+	c.Once(0)
+	c.add()
+	c.add()
+	c.awaitSpread(2)
+	for id := range 4 {
+		e2e.Check(t, search.Do(t.Context(), http.MethodDelete, fmt.Sprint(index, "/_doc/", id), "", nil))
+	}
+	e2e.Check(t, search.Do(t.Context(), http.MethodPut, fmt.Sprint(index, "/_doc/99?version_type=external&version=", 1<<60), "{}", nil))
+	if report := c.Repair("extra 99, missing 0, missing 1, missing 2, missing 3"); report.Compared != size {
+		t.Errorf("the shards compared %d documents", report.Compared)
+	}
+
+	e2e.Contains(t, c.Run(1, "rebuild", "--target", "search").Stderr, "several units of the cluster feed target search")
+	c.edit("shards: 2", "shards: 1")
+	c.Run(0, "reload")
+	c.awaitSpread(1)
+	c.Run(0, "rebuild")
+	if hits := e2e.Must(e2e.Hits(t.Context(), search, index[1:]))(t); len(hits) != size || hits[0].Index == index[1:] {
+		t.Errorf("after the rebuild the index holds %v", hits)
+	}
 }
 
 func TestAScheduleFiresOncePerCluster(t *testing.T) {
