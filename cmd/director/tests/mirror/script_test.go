@@ -36,6 +36,11 @@ func TestAScriptMovesDropsAndSkipsExactly(t *testing.T) {
 		l.await(d, step[1], second)
 	}
 	d.Kill()
+	l.request(http.MethodDelete, "/DB.items/_doc/a?routing=c", "")
+	l.Once(0)
+	l.Run(3, "verify")
+	l.Run(0, "verify", "--repair")
+	l.Run(0, "verify")
 	l.set(1, `{"frozen": true, "n": 4}`)
 	l.set(2, `{"hidden": true}`)
 	l.sync(`items/a {"n":3}`)
