@@ -9,6 +9,7 @@ import (
 	"net/rpc/jsonrpc"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/datastream-director/datastream/director/config"
@@ -79,7 +80,8 @@ func checkNames(cfg *config.Config, t flow.Tap) error {
 		}
 		return fmt.Errorf("no %s %q is running; %s", kind, name, settings.Suggest(name, known))
 	}
-	return errors.Join(check("input", t.Input, inputs), check("route", t.Route, routes), check("target", t.Target, targets), check("pipeline", t.Pipeline, cfg.Pipelines))
+	target, _, _ := strings.Cut(t.Target, "/") // a rebuild is NAME/rebuild
+	return errors.Join(check("input", t.Input, inputs), check("route", t.Route, routes), check("target", target, targets), check("pipeline", t.Pipeline, cfg.Pipelines))
 }
 
 // Tap passes on what a tap sees until ctx ends. The first visit, which may be of nothing, says that the tap is open.

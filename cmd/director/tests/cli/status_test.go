@@ -138,7 +138,10 @@ func TestTheTokenIsMadeKeptAndReplacedByTheConfigs(t *testing.T) {
 	answers := func(path, token string, want int) error {
 		request := e2e.Must(http.NewRequest(http.MethodGet, d.URL()+path, nil))(t)
 		request.Header.Set("Authorization", "Bearer "+token)
-		response := e2e.Must(http.DefaultClient.Do(request))(t)
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			return err
+		}
 		if response.Body.Close(); response.StatusCode != want {
 			return fmt.Errorf("%s answers %s", path, response.Status)
 		}

@@ -2,6 +2,7 @@ package mongotarget
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"testing"
 
@@ -40,9 +41,7 @@ func TestEveryRecordReadIsAccountedFor(t *testing.T) {
 		var documents []bson.M
 		for id := first; id < end; id++ {
 			documents = append(documents, bson.M{"_id": id, "total": 1, "lines": bson.A{"a", "b", "c"}})
-			for name, value := range fields {
-				documents[id-first][name] = value
-			}
+			maps.Copy(documents[id-first], fields)
 		}
 		e2e.Must(orders.InsertMany(ctx, documents))(t)
 	}
