@@ -41,7 +41,7 @@ func (e *Engine) Verify(ctx context.Context, v Verification) ([]Report, error) {
 	var reports []Report
 	var names []string
 	for _, target := range t.config.Targets {
-		if names = append(names, target.Name); v.Target != "" && v.Target != target.Name {
+		if names = append(names, target.Name); v.Target != target.Name && (v.Target != "" || target.IsSuccessor()) {
 			continue
 		}
 		report, err := e.verifyTarget(ctx, t, target.Name, v)

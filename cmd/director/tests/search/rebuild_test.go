@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -150,7 +151,7 @@ func TestSearchersSeeNoErrorAndNoGapThroughRebuildsAndKills(t *testing.T) {
 			byName.Lock() // the server fails searches of an index while it removes it
 			defer byName.Unlock()
 			byAlias.Lock()   // one that began before the alias moved may outlast director's pause, on a slow machine
-			byAlias.Unlock() //nolint:gocritic,staticcheck // it only waits for that search
+			byAlias.Unlock() //nolint:staticcheck // it only waits for that search
 		}
 		server.ServeHTTP(w, r)
 	})
@@ -286,6 +287,24 @@ func TestARebuildThatWouldHoldUpItsInputCancelsItself(t *testing.T) {
 	e2e.Contains(t, m.Run(1, "rebuild").Stdout, "is cancelled: the new documents' dead letters have reached dead_letter_limit", "[long]")
 	equal(t, "indexes", m.indexes(), 1)
 	m.expectLetters(nil)
+}
+
+func TestAStateThatHasMovedToMongoDBServesARebuildAndMovesBack(t *testing.T) {
+	m := newMirror(t, setup{target: `index: "DB-{region}", id: "{$key}"`})
+	shared := suite.Mongo(t).Client.Database(suite.Name(t))
+	t.Cleanup(func() { e2e.Check(t, shared.Drop(context.Background())) })
+	uri := e2e.Must(url.Parse(suite.Mongo(t).URI))(t)
+	uri.Path = "/" + shared.Name()
+	m.insert(`{"_id":1,"region":"eu"}`, `{"_id":2,"region":"eu"}`)
+	m.Once(0)
+	m.Run(0, "state", "export", "there")
+	m.Run(0, "state", "import", "there", "--yes", "--state", uri.String())
+	m.rebuild("--state", uri.String())
+	m.Run(0, "state", "export", "back", "--state", uri.String())
+	m.Run(0, "state", "import", "back", "--yes")
+	m.remove(`{"_id":1}`)
+	m.Once(0)
+	m.expect("DB-eu", documents{"2": `{"region":"eu"}`})
 }
 
 func TestWhatCannotBeRebuiltIsRefusedAtOnce(t *testing.T) {
