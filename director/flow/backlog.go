@@ -41,7 +41,7 @@ func openBacklog(ctx context.Context, c *conveyor) (*backlog, error) {
 	documents, err := b.countStale(ctx)
 	b.values.Store(values)
 	b.size.Store(values + documents)
-	b.dependencies.backlog = b
+	c.dependencies.backlog = b
 	return b, err
 }
 

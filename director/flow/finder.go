@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -151,8 +152,8 @@ func (f *finder) fill(ctx context.Context, o *order) error {
 	for _, a := range o.answers {
 		values = append(values, a.value)
 	}
-	for column := range columnsOf(values) {
-		if err := f.fillSome(ctx, o, column); err != nil {
+	for run := range runsOf(values) {
+		if err := f.fillSome(ctx, o, run); err != nil {
 			return err
 		}
 	}
@@ -236,8 +237,8 @@ func bodyOf(r *record.Record) document.Value {
 	return document.FromBSON(rawbson.Value{Type: rawbson.Document, Data: r.Body})
 }
 
-// columnsOf cuts values into runs that suit one query.
-func columnsOf(values []record.Key) func(yield func([]record.Key) bool) {
+// runsOf cuts values into runs that suit one query.
+func runsOf(values []record.Key) iter.Seq[[]record.Key] {
 	const mostValues, mostBytes = 5000, 1 << 20
 	return func(yield func([]record.Key) bool) {
 		for len(values) > 0 {

@@ -105,7 +105,7 @@ func (t *topic) takeChange(w *draft, member []byte, change *record.Record) ([]re
 		kept = appendCounted(kept, value)
 	}
 	w.update(member, kept)
-	values := append(before, now...)
+	values := slices.Concat(before, now)
 	slices.SortFunc(values, func(a, b record.Key) int { return bytes.Compare(a, b) })
 	return slices.CompactFunc(values, func(a, b record.Key) bool { return bytes.Equal(a, b) }), err
 }

@@ -65,7 +65,7 @@ func (s *staleSearch) relate(ctx context.Context, l *lead) error {
 	if l.all {
 		err = s.conveyor.ask(ctx, &pb.QueryRequest{Namespace: r.Namespace, Fields: fields}, visit)
 	}
-	for values := range columnsOf(l.values) {
+	for values := range runsOf(l.values) {
 		if err == nil {
 			err = s.conveyor.ask(ctx, &pb.QueryRequest{Namespace: r.Namespace, Field: r.LocalField, Values: packValues(values), Loose: true, Fields: fields}, visit)
 		}
