@@ -29,6 +29,9 @@ const (
 	MaxDepth     = 32
 )
 
+// CopiedRemedy is for a fault of syntax at a character that was not typed.
+const CopiedRemedy = "replace the curly quotes, special spaces or other marks that come with text copied from a page"
+
 // Place is a line of a file, or else a variable or a flag.
 type Place struct {
 	Source string `json:"source"`

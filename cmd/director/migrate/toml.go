@@ -37,12 +37,16 @@ func (im *Import) ParseTOML(file, text string, numbers ...int) (*Setting, error)
 	}
 	// The parser gives places, and the decoder knows the rules, such as that no key is set twice.
 	if err := toml.Unmarshal([]byte(text), new(map[string]any)); err != nil {
-		at := root.Place
+		at, remedy := root.Place, "correct it"
 		if fault, ok := errors.AsType[*toml.DecodeError](err); ok {
 			row, _ := fault.Position()
-			at.Line = lines[min(row, len(lines))-1].written
+			l := lines[min(row, len(lines))-1]
+			if faulty, _, _ := strings.Cut(text[l.offset:], "\n"); strings.ContainsAny(faulty, "\u00a0“”‘’`") {
+				remedy = CopiedRemedy
+			}
+			at.Line = l.written
 		}
-		return nil, at.Errorf("this is not valid TOML (%s); correct it", strings.TrimPrefix(err.Error(), "toml: "))
+		return nil, at.Errorf("this is not valid TOML (%s); %s", strings.TrimPrefix(err.Error(), "toml: "), remedy)
 	}
 	return root, nil
 }

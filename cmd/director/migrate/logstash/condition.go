@@ -24,7 +24,7 @@ func (p *parser) condition() string {
 		case p.takeText("or"):
 			out.WriteString(" || ")
 		case p.takeText("xor") || p.takeText("nand"):
-			p.untranslated = errors.New("it has xor or nand; write it with and, or and !")
+			p.untranslated = errors.New("it has xor or nand; write it with the other operators")
 		default:
 			return out.String()
 		}

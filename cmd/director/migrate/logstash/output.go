@@ -14,18 +14,7 @@ func (c *converter) outputs(statements []statement, conditions []string) {
 	for _, s := range statements {
 		switch {
 		case s.plugin == nil:
-			passed := slices.Clone(conditions)
-			for _, b := range usable(s.branches) {
-				if b.condition == "" {
-					c.outputs(b.body, passed)
-				} else if len(passed) > 4*m.MaxDepth {
-					c.Fault(b.origin.Place, "more than %d conditions lead to this branch; compute the index in a filter", 4*m.MaxDepth)
-					return
-				} else {
-					c.outputs(b.body, append(passed, m.Either(strings.Contains(b.condition, "||"), "("+b.condition+")", b.condition)))
-					passed = append(passed, not(b.condition))
-				}
-			}
+			c.outputBranches(usable(s.branches), slices.Clone(conditions))
 		case s.plugin.Key == "elasticsearch" || s.plugin.Key == "opensearch":
 			target := c.target(s.plugin)
 			route := c.Route(target, c.inputs...)
@@ -35,6 +24,22 @@ func (c *converter) outputs(statements []statement, conditions []string) {
 			s.plugin.Note("needs no setting. director tap shows the records as they pass.")
 		default:
 			s.plugin.Gap("is an output that is not carried over; import knows only elasticsearch, and director plugin list shows director's targets")
+		}
+	}
+}
+
+func (c *converter) outputBranches(branches []branch, conditions []string) {
+	const mostConditions = 128
+	for _, b := range branches {
+		switch {
+		case b.condition == "":
+			c.outputs(b.body, conditions)
+		case len(conditions) >= mostConditions:
+			c.Fault(b.origin.Place, "more than %d conditions lead to this branch; compute the index in a filter", mostConditions)
+			return
+		default:
+			c.outputs(b.body, append(conditions, m.Either(strings.Contains(b.condition, "||"), "("+b.condition+")", b.condition)))
+			conditions = append(conditions, not(b.condition))
 		}
 	}
 }

@@ -64,7 +64,7 @@ func (s *scanner) expected(what string) {
 	case s.rest == "":
 		s.fail("the file ends where %s should be; close each brace, bracket and quote", what)
 	case s.rest[0] >= 0x80:
-		s.fail("%s should be here; replace the curly quotes or special spaces that come with text copied from a page", what)
+		s.fail("%s should be here; %s", what, m.CopiedRemedy)
 	default:
 		s.fail("%s should be here; check the quotes and braces here and above", what)
 	}

@@ -38,9 +38,6 @@ func (c *converter) inputs(selections []*selection) (names []string) {
 		p.Set("aggregate", c.aggregate(aggregations, s)).Flag("cluster_time", c.on("index-oplog-time") || c.timeMachine() != nil)
 		c.gridFS(p, s)
 		c.takeOver(p)
-		if !s.copies {
-			c.Advice = append(c.Advice, "A repair also indexes the older documents of the input with copy: false. Narrow its namespaces first if they are not all wanted.")
-		}
 		if c.options.Copy(c.file, "", m.OfInput, p); c.text("mongo-x509-settings.client-cert-pem-file", "") != "" {
 			p.Text("auth_mechanism", "x509")
 		}
@@ -72,14 +69,27 @@ func (c *converter) takeOver(input *m.Node) {
 	} else if count > 1 {
 		input.Set("shards", m.Int(int64(count)).From(workers))
 	}
-	takeOver, cluster := input.At("take_over").Text("from", "monstache"), m.AsText(c.file.Get("cluster-name"))
-	takeOver.Set("cluster_name", cluster).Set("workers", m.AsTexts(workers))
-	if c.on("resume") || cluster != nil {
+	takeOver := input.At("take_over").Text("from", "monstache")
+	takeOver.Set("cluster_name", m.AsText(c.file.Get("cluster-name"))).Set("workers", m.AsTexts(workers))
+	if c.resumes() {
 		takeOver.Remark("Starts an hour before Monstache's saved position, or afresh if there is none.")
-		c.Advice = []string{"Stop Monstache and start director. Then run director verify --repair, which mends what Monstache missed."}
 	} else {
-		takeOver.Set("resume", m.Bool(false)).Remark("Monstache saves no position here. This keeps director's versions above its own.")
-		c.Advice = []string{"Start director, and stop Monstache once director is ready. Then run director verify --repair, which mends what Monstache missed."}
+		takeOver.Set("resume", m.Bool(false)).Remark("Monstache has no position to go on from. This keeps director's versions above its own.")
+	}
+}
+
+func (c *converter) resumes() bool {
+	return !c.on("disable-change-events") && (c.on("resume") || c.text("cluster-name", "") != "")
+}
+
+// advise says how to switch over.
+func (c *converter) advise(selections []*selection) {
+	c.Advice = []string{
+		m.Either(c.resumes(), "Stop Monstache and start director.", "Start director, and stop Monstache once director is ready."),
+		m.Either(slices.ContainsFunc(selections, func(s *selection) bool { return !s.copies }),
+			"Then run director verify. It counts the older documents of the input with copy: false as missing, so narrow that "+
+				"input's namespaces to what should be indexed before you add --repair, which mends what Monstache missed.",
+			"Then run director verify --repair, which mends what Monstache missed."),
 	}
 }
 

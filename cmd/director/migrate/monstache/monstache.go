@@ -24,6 +24,7 @@ func Tool(flags []string) m.Tool {
 		search, selections := c.search(), c.selections()
 		c.routes(c.inputs(selections), selections, search)
 		c.process(search)
+		c.advise(selections)
 		c.options.Audit(file, "")
 		return nil
 	}}

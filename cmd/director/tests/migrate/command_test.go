@@ -76,6 +76,7 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 		{"monstache", "", "nothing is set"},
 		{"monstache", "resume = true\nelasticsearch-password = \"hunter2\ngzip = true", "f:2:1: this is not valid TOML"},
 		{"monstache", "gzip = true\n\ngzip = false", "f:3:1: this is not valid TOML"},
+		{"monstache", "gzip =\u00a0true", "special spaces"},
 		{"monstache", "gzip = true\nresume = 'perhaps'", "f:2:1: resume must be true or false"},
 		{"monstache", "mongo-url = ['hunter2']", "f:1:1: mongo-url must be a single value"},
 		{"monstache", "\nnamespace-regex = '(?!a)'", "f:2:1: namespace-regex is not a regular expression of Go"},
@@ -118,4 +119,15 @@ func TestAStoreThatWasMadePEMIsUsed(t *testing.T) {
 	e2e.Contains(t, imported(p, 3, "logstash", "pipeline.conf").Stderr, `keytool -list -rfc -keystore 'my trust.jks' > 'my trust.jks.pem'`)
 	p.Write("my trust.jks.pem", "Alias name: ca\n\n"+certificateAndKey(t))
 	e2e.Contains(t, imported(p, 0, "logstash", "pipeline.conf").Stdout, "ca_name: my trust.jks.pem")
+}
+
+func TestTheConnectorsCheckpointsAreTakenOver(t *testing.T) {
+	t.Parallel()
+	p := suite.Project(t, "")
+	p.Write("c.toml", "[couchbase]\nhosts = ['cb']\nusername = 'sync'\npathToPassword = 'password.toml'\n[elasticsearch]\nhosts = ['es']\n[[elasticsearch.type]]\nprefix = ''\nindex = 'all'")
+	p.Write("password.toml", "password = '${PASSWORD}'")
+	p.Write("saved.json", `{"formatVersion":1,"bucketUuid":"u","vbuckets":{"0":{"vbuuid":1,"seqno":2,"snapshot":{"startSeqno":2,"endSeqno":2}}}}`)
+	p.Env = []string{"PASSWORD=hunter2"}
+	e2e.Contains(t, imported(p, 0, "couchbase", "c.toml", "--checkpoints", "saved.json").Stdout, "checkpoint_backup: saved.json", "exclusive: true", "password: ${PASSWORD}")
+	p.Run(0, "lint", "--strict")
 }

@@ -25,7 +25,7 @@ import (
 //	                A line is a command for MongoDB, or a request for the search server
 //	indexed.txt     what Monstache 6.7.17 had indexed after each phase
 //
-// If DIRECTOR_TEST_MONSTACHE names Monstache's binary, indexed.txt is first recorded anew.
+// If DIRECTOR_RECORD_MONSTACHE names Monstache's binary, indexed.txt is first recorded anew.
 func TestImportedConfigsFillTheIndexesThatMonstacheDoes(t *testing.T) {
 	folders := e2e.Must(filepath.Glob("testdata/monstache/*"))(t)
 	if len(folders) < 10 {
@@ -35,7 +35,7 @@ func TestImportedConfigsFillTheIndexesThatMonstacheDoes(t *testing.T) {
 		t.Run(filepath.Base(folder), func(t *testing.T) {
 			t.Parallel()
 			recording := filepath.Join(folder, "indexed.txt")
-			if binary := os.Getenv("DIRECTOR_TEST_MONSTACHE"); binary != "" {
+			if binary := os.Getenv("DIRECTOR_RECORD_MONSTACHE"); binary != "" {
 				e2e.Check(t, os.WriteFile(recording, []byte(newScene(t, folder).record(binary)), 0o644))
 			}
 			s, want := newScene(t, folder), phases(string(e2e.Must(os.ReadFile(recording))(t)))

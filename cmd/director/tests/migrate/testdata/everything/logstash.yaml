@@ -14,7 +14,8 @@
 #   logstash.conf:64: mutate converts price to a type that director lacks; use gsub, and then integer or float
 #   logstash.conf:70: gsub is left out for request: Go's regular expressions have no backreferences; rewrite the
 #     pattern
-#   logstash.conf:87: this branch is left out, with any else after it: it has xor or nand; write it with and, or and !
+#   logstash.conf:87: this branch is left out, with any else after it: it has xor or nand; write it with the other
+#     operators
 #   logstash.conf:92: transform_key is not carried over. Do its work in further steps.
 #   logstash.conf:99: target is not carried over. Each part takes the field's place, so rename it after the split.
 #   logstash.conf:101: ruby is a filter that is not carried over; write it in JavaScript as a script step

@@ -1,7 +1,7 @@
 # Imported from monstache.toml, a config of Monstache. Relative paths start at the folder in which import ran.
-# Stop Monstache and start director. Then run director verify --repair, which mends what Monstache missed.
-# A repair also indexes the older documents of the input with copy: false. Narrow its namespaces first if they are not
-# all wanted.
+# Stop Monstache and start director.
+# Then run director verify. It counts the older documents of the input with copy: false as missing, so narrow that
+# input's namespaces to what should be indexed before you add --repair, which mends what Monstache missed.
 #
 # NOT CARRIED OVER. Settle these before you run it:
 #   monstache.toml:46: mapper-plugin-path is not carried over. Do the plugin's work in steps or a script, or port it to
