@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -98,13 +99,23 @@ func TestAGELFServerThatIsAwayHoldsNothingUp(t *testing.T) {
 	server, err := net.Listen("tcp", "127.0.0.1:0") // which accepts nothing
 	check(t, err)
 	defer server.Close()
-	file := filepath.Join(t.TempDir(), "log")
-	log := open(t, config.LogSettings{File: settings.Path(file), MaxSize: 1e9, GELF: "tcp://" + server.Addr().String()}, io.Discard).Logger("info")
-	for range 4000 {
-		log.Info(strings.Repeat("x", 8000))
+	console := &watchedWriter{text: "some lines have not reached the GELF server"}
+	log := open(t, config.LogSettings{GELF: "tcp://" + server.Addr().String()}, console).Logger("info")
+	for lines := 0; !console.seen.Load(); lines++ {
+		if log.Info(strings.Repeat("x", 8000)); lines == 100_000 {
+			t.Fatal("the log does not say that lines were lost")
+		}
 	}
-	data, err := os.ReadFile(file)
-	if check(t, err); !bytes.Contains(data, []byte("some lines have not reached the GELF server")) {
-		t.Error("the log does not say that lines were lost")
+}
+
+type watchedWriter struct {
+	text string
+	seen atomic.Bool
+}
+
+func (w *watchedWriter) Write(line []byte) (int, error) {
+	if bytes.Contains(line, []byte(w.text)) {
+		w.seen.Store(true)
 	}
+	return len(line), nil
 }
