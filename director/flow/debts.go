@@ -9,7 +9,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/state"
@@ -163,7 +162,10 @@ func (s *session) inspect(ctx context.Context, in *config.Input, l *link, copied
 
 // mayHold is false only for a container that is known to be empty. It must not hold up a target's queue for long.
 func (o *outlet) mayHold(ctx context.Context, container string) bool {
-	const patience = 5 * time.Second
+	patience := 3 * checkInterval
+	if o.target.Queued() {
+		patience = checkInterval
+	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	return o.scan(ctx, container, func([]record.Record) error { return errEnough }) != nil
@@ -229,7 +231,13 @@ func (c *conveyor) introduce(ctx context.Context, l *link, m meeting) error {
 }
 
 // finishCopy is called when a round is done and all of it is stored.
-func (d *debts) finishCopy() {
-	d.due.Store(true)
-	d.changed.notify()
+func (d *debts) finishCopy(ctx context.Context) error {
+	defer d.changed.notify()
+	defer d.due.Store(true)
+	return d.edit(ctx, func(byTarget map[string]debt) {
+		for name, one := range byTarget {
+			one.Copying = false
+			byTarget[name] = one
+		}
+	})
 }

@@ -84,9 +84,11 @@ type Engine struct {
 	*shared
 	// changing is held while inputs and targets are started or stopped.
 	changing sync.Mutex
-	queues   map[string]*queue
-	running  atomic.Pointer[topology]
-	rebuilds rebuilds
+	// verifying is shared by the verifies under way, which must be over before the store is closed.
+	verifying sync.RWMutex
+	queues    map[string]*queue
+	running   atomic.Pointer[topology]
+	rebuilds  rebuilds
 }
 
 // topology is all that runs for one config. Its maps never change.
@@ -181,6 +183,8 @@ func (e *Engine) Close(ctx context.Context) {
 	})
 	inParallel(t.outlets, func(o *outlet) { o.close(patience) })
 	inParallel(t.processors, (*processor).close)
+	e.verifying.Lock()
+	defer e.verifying.Unlock()
 	e.part.close()
 	if patience.Err() != nil && e.failure.Load() == nil {
 		e.log.Warn("some records were not delivered in time, and will be read again at the next start")

@@ -61,17 +61,14 @@ func (s *source) alone(ctx context.Context, work func() error) error {
 func (s *source) prune(ctx context.Context) (done bool, stop error) {
 	var owed map[string]debt
 	err := s.debts.edit(ctx, func(byTarget map[string]debt) {
-		for name, d := range byTarget {
-			if l := s.plan.Load().linkTo(name); l == nil || !prunable(s.input, l) {
-				d.Owed = 0
-			}
-			d.Copying = false
-			byTarget[name] = d
-		}
+		maps.DeleteFunc(byTarget, func(name string, d debt) bool {
+			l := s.plan.Load().linkTo(name)
+			return !d.Copying && (l == nil || !prunable(s.input, l))
+		})
 		owed = maps.Clone(byTarget)
 	})
 	for _, name := range slices.Sorted(maps.Keys(owed)) {
-		if owed[name].Owed == 0 {
+		if owed[name].Copying {
 			continue
 		}
 		failure := s.pay(ctx, name, owed[name])

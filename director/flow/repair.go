@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/datastream-director/datastream/plugins/record"
 )
@@ -46,7 +47,13 @@ func (a *audit) removeLeftovers(ctx context.Context) (removed int64, err error) 
 			return err
 		}
 		var due []finding
+		var producing sync.Mutex // a resend outlives a caller that gives up, and the worksheet does not
 		err := a.insist(ctx, resend{produce: func(life context.Context) (batches []*batch, err error) {
+			producing.Lock()
+			defer producing.Unlock()
+			if ctx.Err() != nil {
+				return nil, ctx.Err()
+			}
 			if now := a.plan.Load().linkTo(a.link.Target.Name); now.Logic != a.link.Logic {
 				return nil, verdict(fmt.Sprintf("the pipelines of target %s were edited meanwhile", now.Target.Name))
 			}
@@ -55,6 +62,8 @@ func (a *audit) removeLeftovers(ctx context.Context) (removed int64, err error) 
 			}
 			return a.removals(life, due), err
 		}})
+		producing.Lock()
+		defer producing.Unlock()
 		removed += int64(len(due))
 		return err
 	})

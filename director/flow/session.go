@@ -76,7 +76,9 @@ func (s *session) committed(seq uint64) {
 	s.request(&pb.ReadRequest{Request: &pb.ReadRequest_Committed{Committed: seq}})
 	if end := s.roundEnd.Load(); end > 0 && end <= seq {
 		s.roundEnd.Store(0)
-		s.debts.finishCopy()
+		if err := s.debts.finishCopy(context.Background()); err != nil {
+			s.log.Warn("the end of a copy could not be stored, so what has gone from the source is removed only after the next start", "error", err)
+		}
 	}
 }
 

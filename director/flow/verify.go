@@ -34,6 +34,8 @@ var ErrCopying = errors.New("it still awaits a copy; let director run until that
 
 // Verify returns a report for each target. It fails if an input is restarted meanwhile.
 func (e *Engine) Verify(ctx context.Context, v Verification) ([]Report, error) {
+	e.verifying.RLock()
+	defer e.verifying.RUnlock()
 	t := e.running.Load()
 	if t.config == nil {
 		return nil, errors.New("no config is running")
