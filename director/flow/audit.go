@@ -235,7 +235,7 @@ func (a *audit) count(ctx context.Context) error {
 			a.report.Pending += f.Kind.counted().Total()
 		}
 		for _, f := range standing {
-			switch a.report.Differences.add(f.Kind.counted()); {
+			switch a.report.include(f.Kind.counted()); {
 			case f.Kind == unremembered:
 				continue
 			case f.Kind == foreign:
@@ -259,7 +259,7 @@ func (a *audit) count(ctx context.Context) error {
 func (a *audit) remaining(ctx context.Context) (left Differences, err error) {
 	err = a.standing(ctx, lookupPage, func(standing, _ []finding) error {
 		for _, f := range standing {
-			left.add(f.Kind.counted())
+			left.include(f.Kind.counted())
 		}
 		return nil
 	})

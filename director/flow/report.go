@@ -36,7 +36,7 @@ type Differences struct {
 // Total adds them up.
 func (d Differences) Total() int64 { return d.Missing + d.Stale + d.Extra }
 
-func (d *Differences) add(more Differences) {
+func (d *Differences) include(more Differences) {
 	d.Missing, d.Stale, d.Extra = d.Missing+more.Missing, d.Stale+more.Stale, d.Extra+more.Extra
 }
 
@@ -56,8 +56,8 @@ func (r *Report) Drift() int64 { return r.Left.Total() }
 
 // Add takes in the report on another part of the same target.
 func (r *Report) Add(more Report) {
-	r.Differences.add(more.Differences)
-	r.Left.add(more.Left)
+	r.include(more.Differences)
+	r.Left.include(more.Left)
 	r.Skipped, r.Compared, r.Repaired = r.Skipped && more.Skipped, r.Compared+more.Compared, r.Repaired+more.Repaired
 	r.Pending, r.Foreign, r.Unchecked = r.Pending+more.Pending, r.Foreign+more.Foreign, r.Unchecked+more.Unchecked
 	for _, example := range more.Examples {

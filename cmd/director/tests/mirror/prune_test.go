@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"errors"
 	"net/http"
 	"os"
 	"strings"
@@ -13,9 +14,9 @@ import (
 func (l *lab) loseState() { e2e.Check(l.t, os.RemoveAll(l.Path(".director"))) }
 
 // intercept has the proxy call see for the requests whose path ends so, and pass on those for which it is true.
-func (l *lab) intercept(suffix string, see func() bool) {
+func (l *lab) intercept(method, suffix string, see func() bool) {
 	l.proxy.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if !strings.HasSuffix(r.URL.Path, suffix) || see() {
+		if r.Method != method || !strings.HasSuffix(r.URL.Path, suffix) || see() {
 			server.ServeHTTP(w, r)
 		} else {
 			w.WriteHeader(http.StatusServiceUnavailable)
@@ -27,7 +28,7 @@ func TestACopyRemovesWhatHasGone(t *testing.T) {
 	l := newLab(t, setup{})
 	l.fill(4)
 	var searches atomic.Int64
-	l.intercept("_search", func() bool { return searches.Add(1) > 0 })
+	l.intercept(http.MethodPost, "_search", func() bool { return searches.Add(1) > 0 })
 	l.Once(0)
 	equal(t, "searches in a first copy", searches.Load(), 0)
 	l.request(http.MethodPut, "/DB.items/_doc/theirs", `{}`)
@@ -38,13 +39,13 @@ func TestACopyRemovesWhatHasGone(t *testing.T) {
 
 	// A resync's pruning outlasts a crash.
 	l.request(http.MethodPut, "/DB.items/_doc/gone"+longAgo, `{}`)
-	l.intercept("_search/scroll", func() bool { return searches.Add(1) < 0 })
+	l.intercept(http.MethodPost, "_search/scroll", func() bool { return searches.Add(1) < 0 })
 	l.Run(0, "resync")
 	searches.Store(0)
 	d := l.Start()
 	d.Until(func() error {
-		if searches.Load() < 4 {
-			return os.ErrNotExist
+		if searches.Load() == 0 {
+			return errors.New("the index is not being listed yet")
 		}
 		return nil
 	})
