@@ -19,8 +19,10 @@ type Address struct {
 	ID, Routing *pipelines.Template
 	// Steered says that a step on the way to this mirror may choose any container, id and routing in place of those.
 	Steered bool
-	names   []name
-	suffix  string // of a successor's containers
+	// SortsKeys says that keys such as {a, b} and {b, a} come to one id.
+	SortsKeys bool
+	names     []name
+	suffix    string // of a successor's containers
 }
 
 // name is one part of a container's name.
@@ -43,6 +45,7 @@ func compileAddress(traits *pb.TargetTraits, library *pipelines.Library) (Addres
 		return template
 	}
 	a := Address{ID: compile(traits.GetId()), Routing: compile(traits.GetRouting())}
+	a.SortsKeys = a.MergesKeys() && strings.Contains(traits.GetId().GetText(), item.SortedKey)
 	for _, n := range traits.GetContainer() {
 		if template := compile(n.Template); template != nil {
 			if n.OnMissing == pb.Name_ON_MISSING_DEFAULT_VALUE {

@@ -119,7 +119,7 @@ func (s *session) prepare(ctx context.Context) (start *pb.Start, err error) {
 
 func (s *source) newStart() *pb.Start {
 	in := s.plan.Load().input
-	return &pb.Start{Once: s.once, WantsChanged: wantsChanged(in), SkipMeta: !wantsMeta(in), Shard: s.part.shard()}
+	return &pb.Start{Once: s.once, WantsChanged: wantsChanged(in), SortsKeys: sortsKeys(in), SkipMeta: !wantsMeta(in), Shard: s.part.shard()}
 }
 
 func (s *source) positions(ctx context.Context) (map[string][]byte, error) {
@@ -131,6 +131,10 @@ func (s *source) positions(ctx context.Context) (map[string][]byte, error) {
 }
 
 func wantsChanged(in *config.Input) bool { return in.Reads()&pipelines.ReadsChanged != 0 }
+
+func sortsKeys(in *config.Input) bool {
+	return slices.ContainsFunc(in.Links, func(l *config.Link) bool { return l.Target.Mirrors() && l.Target.Address.SortsKeys })
+}
 
 func wantsMeta(in *config.Input) bool {
 	return in.Reads()&pipelines.ReadsMeta != 0 || len(in.Processors) > 0 ||

@@ -53,14 +53,6 @@ func (l *lift) version(t clusterTime, ordinal uint8) int64 {
 	return int64(version) | int64(ordinal)
 }
 
-func storedLift(p positions) (lift, error) {
-	l, err := get[lift](p, liftKey)
-	if l == nil {
-		return lift{}, err
-	}
-	return *l, nil
-}
-
 // appendMeta appends the $meta of a record of that time.
 func (t clusterTime) appendMeta(dst []byte) []byte {
 	dst = strconv.AppendUint(append(dst, `{"cluster_time":{"T":`...), uint64(t>>32), 10)

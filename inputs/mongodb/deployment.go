@@ -91,12 +91,6 @@ func (in *input) connect(ctx context.Context) (*deployment, error) {
 	return d, nil
 }
 
-// recall takes from the stored positions what decides versions.
-func (d *deployment) recall(stored positions) (err error) {
-	d.lift, err = storedLift(stored)
-	return err
-}
-
 // copyOf returns the record, without key and body, of a document that is read at or after a time.
 func (d *deployment) copyOf(namespace string, t clusterTime) record.Record {
 	r := record.Record{Op: record.Copy, Format: record.BSON, Namespace: namespace, Version: d.version(t, copyOrdinal), Time: time.Now().UnixMilli()}

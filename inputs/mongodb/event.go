@@ -59,6 +59,7 @@ func (p *parser) parse(raw []byte, batch *events) event {
 	e := event{Record: record.Record{Format: record.BSON}}
 	var operation, ns []byte
 	var from, to []feed
+	isOthers := false
 	for name, v, rest, ok := rawbson.Next(rawbson.Elements(raw)); ok; name, v, rest, ok = rawbson.Next(rest) {
 		switch string(name) {
 		case "_id":
@@ -87,13 +88,15 @@ func (p *parser) parse(raw []byte, batch *events) event {
 			if v.Type == rawbson.Document {
 				e.extra().Before = v.Data
 			}
+		case "others":
+			isOthers = true
 		case "changed":
 			for _, path, more, ok := rawbson.Next(rawbson.Elements(v.Data)); ok; _, path, more, ok = rawbson.Next(more) {
 				e.extra().Changed = append(e.extra().Changed, string(path.Text()))
 			}
 		}
 	}
-	if e.kind, e.Op = classify(operation); e.kind == ignored {
+	if e.kind, e.Op = classify(operation); e.kind == ignored || isOthers {
 		return e
 	}
 	if e.Time == 0 {

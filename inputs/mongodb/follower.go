@@ -90,6 +90,9 @@ func (f *follower) follow(ctx context.Context) error {
 					return ctx.Err()
 				}
 			}
+			if f.reached != nil {
+				f.reached.Store(int64(reached))
+			}
 			if caughtUp = caughtUp || reached > f.now; f.start.Once && caughtUp {
 				if unsent.Wait(); f.copier.idle() { // a rename in the last batch would add to the copy
 					return nil

@@ -72,19 +72,36 @@ func layoutKey(namespace string, hash uint64) string {
 }
 
 // spelledAlike returns the other keys of some layouts that have a key's text.
-func spelledAlike(key record.Key, layouts []layout) (keys []record.Key) {
+func (t *twins) spelledAlike(key record.Key, layouts []layout) (keys []record.Key) {
 	if kind := kindOf(key); len(layouts) == 0 || kind != rawbson.Document && kind != rawbson.String {
 		return nil
 	}
-	text := key.String()
+	text := t.asSpelled(key).String()
 	for _, l := range layouts {
-		new(speller).value(l.example.Value(), text, func(v rawbson.Value, rest string) {
-			if other := record.AppendKey(nil, v); rest == "" && other.String() == text && !sameKey(other, key) {
+		new(speller).value(t.asSpelled(l.example).Value(), text, func(v rawbson.Value, rest string) {
+			if t.sorted {
+				v = inOrderOf(l.example.Value(), v)
+			}
+			if other := record.AppendKey(nil, v); rest == "" && t.asSpelled(other).String() == text && !sameKey(other, key) {
 				keys = append(keys, other)
 			}
 		})
 	}
 	return keys
+}
+
+// inOrderOf returns a value with its members in the order that they have in another.
+func inOrderOf(like, v rawbson.Value) rawbson.Value {
+	if v.Type != like.Type || v.Type != rawbson.Document && v.Type != rawbson.Array {
+		return v
+	}
+	var members []byte
+	for name, model, rest, ok := rawbson.Next(rawbson.Elements(like.Data)); ok; name, model, rest, ok = rawbson.Next(rest) {
+		if member, has := rawbson.Lookup(v.Data, string(name)); has {
+			members = append(bsoncore.AppendHeader(members, bsoncore.Type(member.Type), string(name)), inOrderOf(model, member).Data...)
+		}
+	}
+	return rawbson.Value{Type: v.Type, Data: bsoncore.BuildDocument(nil, members)}
 }
 
 // speller reads text as a value that is laid out like another, in every way that it can.

@@ -10,8 +10,9 @@ import (
 // Lookup gives documents the version of the deployment's latest write, and reads them at or after it.
 func (in *input) Lookup(ctx context.Context, stored map[string][]byte, wanted []record.Record, yield func([]record.Record) error) error {
 	d, err := in.connect(ctx)
+	var read *watch
 	if err == nil {
-		err = d.recall(stored)
+		read, _, d.lift, err = standing(stored)
 	}
 	if err != nil {
 		return in.explain(err)
@@ -24,6 +25,7 @@ func (in *input) Lookup(ctx context.Context, stored map[string][]byte, wanted []
 		keys[r.Namespace] = append(keys[r.Namespace], r.Key)
 	}
 	l := &lookup{deployment: d, twins: newTwins(d, stored), yield: yield}
+	l.twins.sorted = read != nil && read.SortsKeys
 	for namespace := range keys {
 		if err := d.after(ctx, d.now, func(ctx context.Context) error { return l.read(ctx, namespace, keys[namespace]) }); err != nil {
 			return in.explain(err)

@@ -14,6 +14,9 @@ import (
 // server work out the whole view, so one serves many pages, and the stream waits for several times as long as the
 // query took to start.
 func (p *pager) readOpaque(ctx context.Context, t *task) (finished bool, err error) {
+	if err := p.awaitStream(ctx); err != nil && ctx.Err() == nil { // a withdrawn task may outlive the read
+		return false, err
+	}
 	p.gate.RLock()
 	defer p.gate.RUnlock()
 	if t.withdrawn {
@@ -54,6 +57,23 @@ func (p *pager) readOpaque(ctx context.Context, t *task) (finished bool, err err
 		return p.sendStretch(ctx, t, true)
 	})
 	return finished, err
+}
+
+// awaitStream lets the stream read all that has been written by now. With just one batch between stretches it would
+// fall behind for as long as the copy takes, which the oplog may not outlast.
+func (r *reader) awaitStream(ctx context.Context) error {
+	if r.reached == nil {
+		return nil
+	}
+	present, err := r.connect(ctx)
+	for err == nil && clusterTime(r.reached.Load()) < present.now {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	return err
 }
 
 func (p *pager) sendStretch(ctx context.Context, t *task, finished bool) (err error) {

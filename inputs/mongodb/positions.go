@@ -28,6 +28,8 @@ type watch struct {
 	Joined     []string `bson:"joined,omitempty"`
 	Forms      []form   `bson:"forms,omitempty"`
 	Round      int64    `bson:"round"`
+	// SortsKeys is that of the latest read, for lookups.
+	SortsKeys bool `bson:"sorts_keys,omitempty"`
 	// Uneven says that these positions are merged from shards of which some had not read the same.
 	Uneven bool `bson:"uneven,omitempty"`
 }
@@ -79,8 +81,12 @@ func standing(p positions) (w *watch, at *bookmark, l lift, err error) {
 	if w, err = get[watch](p, watchKey); err == nil {
 		at, err = get[bookmark](p, streamKey)
 	}
+	var stored *lift
 	if err == nil {
-		l, err = storedLift(p)
+		stored, err = get[lift](p, liftKey)
+	}
+	if stored != nil {
+		l = *stored
 	}
 	return w, at, l, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,6 +23,10 @@ type reader struct {
 	// stream has it alone to send events and move position.
 	gate     sync.RWMutex
 	position clusterTime
+	// reached is the time before which the stream has read every event. It is nil if that cannot be known.
+	reached *atomic.Int64
+	// dropped says that a collection has gone since watchViews last looked.
+	dropped atomic.Bool
 
 	copier *copier
 	twins  *twins
@@ -32,6 +37,7 @@ type reader struct {
 func newReader(d *deployment, start *sdk.Start, emit sdk.Emit) *reader {
 	d.share = shareOf(start.Shard)
 	r := &reader{deployment: d, start: start, emit: emit, twins: newTwins(d, start.Positions)}
+	r.twins.sorted = start.SortsKeys
 	r.copier = newCopier(r)
 	return r
 }
@@ -49,6 +55,9 @@ func (r *reader) run(ctx context.Context) error {
 			return err
 		}
 		defer f.close()
+		if !r.basic {
+			r.reached = new(atomic.Int64)
+		}
 	}
 	first := sdk.Batch{Positions: changes, Progress: r.copier.progress(), RoundDone: r.copier.idle()}
 	first.CopyBegins, first.Requested, first.Source = r.copyBegins, r.requested, r.identity.String()
@@ -95,11 +104,15 @@ func (r *reader) resume(ctx context.Context, changes positions) (from *bookmark,
 		from = &bookmark{Time: r.now + 1}
 	}
 	now := watch{Source: r.identity, Namespaces: r.Namespaces, Exclude: r.Exclude, Joined: r.joins.namespaces, Forms: r.forms(), Round: int64(r.start.CopyRound)}
+	now.SortsKeys = r.start.SortsKeys
 	put(changes, watchKey, now)
 	edited := now.differs(before)
 	afresh := r.anew || before == nil || before.Uneven || foreign || r.Follow && from == nil || !r.Follow && r.copier.idle()
 	newRound := before == nil || before.Round != now.Round
 	takesOver := before == nil && r.TakeOver != nil && !r.start.Snapshot
+	if takesOver && !r.share.isWhole() {
+		return nil, errTakeOverInShards
+	}
 	if takesOver && !r.anew {
 		if from, err = r.inherit(ctx); err != nil {
 			return nil, err

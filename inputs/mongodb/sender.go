@@ -1,6 +1,7 @@
 package mongodb
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -136,7 +137,7 @@ func (s *sender) lookUp(ctx context.Context, chunk []event) (found map[origin]ma
 		for from, keys := range wanted {
 			documents := make(map[string]document, len(keys))
 			found[from], asked = documents, asked+len(keys)
-			err := s.fetchChanged(ctx, from.namespace, from.operation, keys, func(doc document) error {
+			err := s.fetchChanged(ctx, from.namespace, cmp.Or(from.operation, "update"), keys, func(doc document) error {
 				if len(s.arena) > 8*lookupBytes && asked > 1 {
 					return errTooMuch
 				}
@@ -180,6 +181,7 @@ func (s *sender) emitInTurn(ctx context.Context, chunk []event, changes position
 			break
 		}
 		s.twins.forget(r.Namespace, changes)
+		s.dropped.Store(true)
 	}
 	return s.emit(sdk.Batch{Records: s.records, Positions: changes})
 }

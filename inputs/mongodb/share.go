@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -36,8 +37,9 @@ func (s share) holds(key string) bson.M {
 }
 
 // essence returns an expression that is equal for keys that the server holds equal or that are spelled alike: an
-// ObjectId, a double for a number or a date, the same for text that spells an ObjectId or a number, and otherwise
-// lower-case text. The commonest keys are tried first, and conversions that would fail are avoided, as they are slow.
+// ObjectId, a double for a number or a date, the same for text that spells an ObjectId or a number, for a document a
+// sum in which the order of members does not count, and otherwise lower-case text.
+// The commonest keys are tried first, and conversions that would fail are avoided, as they are slow.
 func essence(key string, depth int) bson.M {
 	convert := func(input any, to string, otherwise any) bson.M {
 		return bson.M{"$convert": bson.M{"input": input, "to": to, "format": "auto", "onError": otherwise, "onNull": ""}}
@@ -55,7 +57,8 @@ func essence(key string, depth int) bson.M {
 	}}
 	var members any = ""
 	if depth > 0 {
-		members = bson.M{"$map": bson.M{"input": bson.M{"$objectToArray": key}, "in": essence("$$this.v", depth-1)}}
+		hash := call("$mod", bson.M{"$toHashedIndexKey": essence("$$this.v", depth-1)}, math.MaxInt32)
+		members = bson.M{"$sum": bson.M{"$map": bson.M{"input": bson.M{"$objectToArray": key}, "in": hash}}}
 	}
 	return bson.M{"$switch": bson.M{"default": scalar, "branches": []bson.M{
 		{"case": is("objectId"), "then": key},
@@ -85,6 +88,16 @@ func (s share) eventFilters(whole []string) []bson.M {
 		choices = append(choices, bson.M{"ns.db": r.Database(), "ns.coll": r.Collection()})
 	}
 	return []bson.M{{"$or": choices}}
+}
+
+// markOthers returns a stage that marks the changes which eventFilters lets through though they are not the share's.
+func (s share) markOthers(whole []string) []bson.M {
+	if s.isWhole() || whole == nil {
+		return nil
+	}
+	isWhole := call("$in", call("$concat", "$ns.db", ".", "$ns.coll"), bson.M{"$literal": whole})
+	isOthers := call("$and", "$documentKey", isWhole, call("$not", s.holds("$documentKey._id")))
+	return []bson.M{{"$addFields": bson.M{"others": call("$cond", isOthers, true, "$$REMOVE")}}}
 }
 
 // canShare refuses a server that lacks what essence uses.

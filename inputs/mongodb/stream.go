@@ -42,7 +42,7 @@ func (d *deployment) watch(ctx context.Context, from bookmark, wantsChanged bool
 	if filters := slices.Concat(d.share.eventFilters(whole), d.eventFilters(slices.Concat(whole, d.bases()))); filters != nil {
 		stages = append(stages, bson.M{"$match": allOf(filters)})
 	}
-	stages = append(stages, d.joins.stages()...)
+	stages = slices.Concat(stages, d.share.markOthers(whole), d.joins.stages())
 	if wantsChanged {
 		stages = append(stages, bson.M{"$addFields": bson.M{"changed": bson.M{"$concatArrays": bson.A{
 			bson.M{"$map": bson.M{"input": bson.M{"$objectToArray": "$updateDescription.updatedFields"}, "in": "$$this.k"}},

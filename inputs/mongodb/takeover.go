@@ -25,6 +25,10 @@ type TakeOver struct {
 	ClockAhead  settings.Duration `json:"clock_ahead" default:"15m" max:"604800" doc:"The most by which its clock may have been ahead. Versions start above that."`
 }
 
+// Shards would each work out a lift of their own, and one's drop could then remove another's newer documents.
+var errTakeOverInShards = sdk.Fatalf("a take-over needs the whole input, so that all versions start from one floor; " +
+	"start once without shards, and then set it again, which copies nothing unless the input has joins")
+
 // resumeNames returns the names under which positions are saved.
 func (t *TakeOver) resumeNames() []string {
 	prefix := ""
@@ -119,10 +123,5 @@ func (d *deployment) inherit(ctx context.Context) (*bookmark, error) {
 
 func (d *deployment) liftFrom(position clusterTime) lift {
 	latest := max(d.now.wall().Unix(), d.wall.Unix(), time.Now().Unix())
-	l := lift{From: position, Until: d.now, Floor: clusterTime(latest+int64(d.TakeOver.ClockAhead.Seconds())+1) << 32}
-	if !d.share.isWhole() { // shards begin moments apart, and should give a drop one version
-		const hour = 3600 << 32
-		l.From, l.Floor = l.From/hour*hour, (l.Floor/hour+1)*hour
-	}
-	return l
+	return lift{From: position, Until: d.now, Floor: clusterTime(latest+int64(d.TakeOver.ClockAhead.Seconds())+1) << 32}
 }

@@ -23,6 +23,9 @@ import (
 // shadowed. A collection whose keys are all of one kind and layout costs two queries, once.
 type twins struct {
 	*deployment
+	// sorted says that the order of a key's fields is no part of its spelling.
+	sorted bool
+
 	mu sync.Mutex
 	// kinds holds the one kind of key in each collection, or mixed.
 	kinds map[string]rawbson.Type
@@ -44,6 +47,14 @@ func newTwins(d *deployment, stored positions) *twins {
 		t.shadowed[key], t.kinds[namespace] = true, mixed
 	}
 	return t
+}
+
+// asSpelled returns the key whose text is the one that counts.
+func (t *twins) asSpelled(key record.Key) record.Key {
+	if t.sorted {
+		return key.Sorted()
+	}
+	return key
 }
 
 // kindOf returns one type for all that compare with each other.
@@ -95,6 +106,10 @@ func (t *twins) mark(ctx context.Context, records []record.Record, changes posit
 	if err != nil {
 		return records, err
 	}
+	elsewhere, err := t.inOtherShards(ctx, found)
+	if err != nil {
+		return records, err
+	}
 	set := func(key string, shadowed bool) {
 		if shadowed {
 			t.shadowed[key], changes[key] = true, []byte{1}
@@ -106,7 +121,12 @@ func (t *twins) mark(ctx context.Context, records []record.Record, changes posit
 	for i := 0; i < len(records) && len(found)+len(t.shadowed) > 0; i++ {
 		r := &records[i]
 		own := twinKey(r.Namespace, r.Key)
-		twin := t.rival(r.Key, found[spelling{r.Namespace, r.Key.String()}])
+		twin := t.rival(r.Key, found[spelling{r.Namespace, t.asSpelled(r.Key).String()}])
+		if r.Op.HasBody() && elsewhere[string(twin.Key)] { // two shards cannot agree which came first, so both yield
+			set(own, false)
+			shadow(r)
+			continue
+		}
 		if twin.Key != nil && r.Op.HasBody() && !t.shadowed[own] && !t.shadowed[twinKey(r.Namespace, twin.Key)] {
 			if cameSecond(records[i:], twin.Key) {
 				set(own, true)
@@ -118,11 +138,7 @@ func (t *twins) mark(ctx context.Context, records []record.Record, changes posit
 		case t.shadowed[own] && twin.Key == nil && r.Op == record.Copy:
 			set(own, false)
 		case t.shadowed[own]:
-			extra := record.Extra{}
-			if r.Extra != nil {
-				extra = *r.Extra
-			}
-			extra.Shadowed, r.Extra = true, &extra
+			shadow(r)
 			set(own, r.Op != record.Delete)
 		case r.Op == record.Delete && twin.Key != nil:
 			set(twinKey(r.Namespace, twin.Key), false)
@@ -132,6 +148,28 @@ func (t *twins) mark(ctx context.Context, records []record.Record, changes posit
 		}
 	}
 	return records, nil
+}
+
+// shadow leaves the record's Extra alone, since others may share it.
+func shadow(r *record.Record) {
+	extra := record.Extra{}
+	if r.Extra != nil {
+		extra = *r.Extra
+	}
+	extra.Shadowed, r.Extra = true, &extra
+}
+
+// inOtherShards returns the keys that are not this shard's, as text that spells a date may not be.
+func (t *twins) inOtherShards(ctx context.Context, found map[spelling][]record.Record) (map[string]bool, error) {
+	if t.share.isWhole() || len(found) == 0 {
+		return nil, nil
+	}
+	all, others := slices.Concat(slices.Collect(maps.Values(found))...), map[string]bool{}
+	held, err := t.holds(ctx, t.share, all)
+	for i := range held {
+		others[string(all[i].Key)] = !held[i]
+	}
+	return others, err
 }
 
 // rival returns the one that holds a spelling, or else any, among some documents other than that of a key.
@@ -181,9 +219,9 @@ func (t *twins) find(ctx context.Context, records []record.Record, changes posit
 	}
 	for i := range records {
 		if r := &records[i]; r.Op != record.Drop {
-			keys := spelledAlike(r.Key, t.layouts[r.Namespace])
+			keys := t.spelledAlike(r.Key, t.layouts[r.Namespace])
 			if t.kinds[r.Namespace] == mixed {
-				keys = append(keys, spelledLike(r.Key)...)
+				keys = append(keys, spelledLike(t.asSpelled(r.Key))...)
 			}
 			wanted[r.Namespace] = append(wanted[r.Namespace], keys...)
 		}
@@ -192,7 +230,7 @@ func (t *twins) find(ctx context.Context, records []record.Record, changes posit
 	for namespace, keys := range wanted {
 		err := t.fetch(ctx, namespace, keys, func(doc document) error {
 			twin := doc.into(record.Record{Op: record.Update, Format: record.BSON, Namespace: namespace}, new(arena))
-			text := spelling{namespace, twin.Key.String()}
+			text := spelling{namespace, t.asSpelled(twin.Key).String()}
 			found[text] = append(found[text], twin)
 			return nil
 		})

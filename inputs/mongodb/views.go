@@ -118,20 +118,22 @@ func (c *catalog) bases() (all []string) {
 var errViewsChanged = errors.New("a view was made, changed or dropped, so reading starts again")
 
 // watchViews ends a read when the catalog is out of date, of which the stream says nothing.
-func (d *deployment) watchViews(ctx context.Context) error {
+func (r *reader) watchViews(ctx context.Context) error {
 	const every = 10 * time.Second
-	for latest := d.catalog; len(latest.views) > 0 || latest.incomplete; {
+	for unsettled := r.incomplete; ; {
 		select {
 		case <-ctx.Done():
 			return nil
 		case <-time.After(every):
 		}
+		if unsettled = r.dropped.Swap(false) || unsettled; !unsettled && len(r.views) == 0 {
+			continue
+		}
 		// An outage is the stream's to report.
-		if found, err := d.survey(ctx); err == nil {
-			if latest = found; !maps.Equal(latest.views, d.views) {
+		if found, err := r.survey(ctx); err == nil {
+			if unsettled = found.incomplete; !maps.Equal(found.views, r.views) {
 				return errViewsChanged
 			}
 		}
 	}
-	return nil
 }

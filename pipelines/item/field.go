@@ -40,8 +40,8 @@ func partNames() []string {
 	}
 }
 
-// sortedKey is another spelling of the part that $key names.
-const sortedKey = "$sorted_key"
+// SortedKey is another spelling of the part that $key names.
+const SortedKey = "$sorted_key"
 
 // Field names a value in the body or the metadata of an item.
 type Field struct {
@@ -57,12 +57,12 @@ func ParseField(name string) (Field, error) {
 	switch i := slices.Index(names, first); {
 	case name == "" || name[0] == '.' || name[len(name)-1] == '.':
 		return Field{}, fmt.Errorf("%q is not the name of a field; write it like customer.name", name)
-	case name == sortedKey:
+	case name == SortedKey:
 		return Field{name: name, part: ReadsKey}, nil
 	case i >= 0:
 		return Field{name, 1 << i, document.Path(rest)}, nil
 	case name[0] == '$':
-		return Field{}, fmt.Errorf("unknown name %q; %s", first, settings.Suggest(first, append(names[:len(names)-1], sortedKey)))
+		return Field{}, fmt.Errorf("unknown name %q; %s", first, settings.Suggest(first, append(names[:len(names)-1], SortedKey)))
 	}
 	return BodyField(name), nil
 }
@@ -149,7 +149,7 @@ func (f Field) AppendKey(dst []byte, it *Item) []byte {
 	switch {
 	case f.part == ReadsTypedKey:
 		return it.appendTypedKey(dst)
-	case f.name == sortedKey:
+	case f.name == SortedKey:
 		return it.currentKey().Sorted().AppendText(dst)
 	}
 	return it.currentKey().AppendText(dst)

@@ -1227,8 +1227,10 @@ type Start struct {
 	// The user asked for this round, so it is due even if the input's settings turn copies off.
 	CopyForced bool `protobuf:"varint,6,opt,name=copy_forced,json=copyForced,proto3" json:"copy_forced,omitempty"`
 	// Something reads $changed.
-	WantsChanged bool      `protobuf:"varint,5,opt,name=wants_changed,json=wantsChanged,proto3" json:"wants_changed,omitempty"`
-	Joined       []*Joined `protobuf:"bytes,50,rep,name=joined,proto3" json:"joined,omitempty"`
+	WantsChanged bool `protobuf:"varint,5,opt,name=wants_changed,json=wantsChanged,proto3" json:"wants_changed,omitempty"`
+	// A mirror spells keys as $sorted_key does, so keys that differ only in the order of their fields shadow each other.
+	SortsKeys bool      `protobuf:"varint,70,opt,name=sorts_keys,json=sortsKeys,proto3" json:"sorts_keys,omitempty"`
+	Joined    []*Joined `protobuf:"bytes,50,rep,name=joined,proto3" json:"joined,omitempty"`
 	// The read is director's own look at the source, in a second process beside the one that delivers. It is once and
 	// a dry run, and must neither disturb the other nor leave a trace.
 	Aside bool `protobuf:"varint,20,opt,name=aside,proto3" json:"aside,omitempty"`
@@ -1311,6 +1313,13 @@ func (x *Start) GetCopyForced() bool {
 func (x *Start) GetWantsChanged() bool {
 	if x != nil {
 		return x.WantsChanged
+	}
+	return false
+}
+
+func (x *Start) GetSortsKeys() bool {
+	if x != nil {
+		return x.SortsKeys
 	}
 	return false
 }
@@ -3334,7 +3343,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x05start\x18\x01 \x01(\v2\x19.director.plugin.v1.StartH\x00R\x05start\x12\x1e\n" +
 	"\tcommitted\x18\x02 \x01(\x04H\x00R\tcommitted\x12.\n" +
 	"\x04stop\x18\x03 \x01(\v2\x18.director.plugin.v1.StopH\x00R\x04stopB\t\n" +
-	"\arequest\"\xe3\x03\n" +
+	"\arequest\"\x82\x04\n" +
 	"\x05Start\x12F\n" +
 	"\tpositions\x18\x01 \x03(\v2(.director.plugin.v1.Start.PositionsEntryR\tpositions\x12\x12\n" +
 	"\x04once\x18\x02 \x01(\bR\x04once\x12\x1d\n" +
@@ -3343,7 +3352,9 @@ const file_plugin_proto_rawDesc = "" +
 	"\x0fcopy_namespaces\x18\x04 \x03(\tR\x0ecopyNamespaces\x12\x1f\n" +
 	"\vcopy_forced\x18\x06 \x01(\bR\n" +
 	"copyForced\x12#\n" +
-	"\rwants_changed\x18\x05 \x01(\bR\fwantsChanged\x122\n" +
+	"\rwants_changed\x18\x05 \x01(\bR\fwantsChanged\x12\x1d\n" +
+	"\n" +
+	"sorts_keys\x18F \x01(\bR\tsortsKeys\x122\n" +
 	"\x06joined\x182 \x03(\v2\x1a.director.plugin.v1.JoinedR\x06joined\x12\x14\n" +
 	"\x05aside\x18\x14 \x01(\bR\x05aside\x12\x1a\n" +
 	"\bsnapshot\x18\x15 \x01(\bR\bsnapshot\x12/\n" +

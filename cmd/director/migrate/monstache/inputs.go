@@ -67,7 +67,7 @@ func (c *converter) takeOver(input *m.Node) {
 	if count := len(workers.Items()); count > 1 && (c.file.Peek("relate") != nil || c.file.Peek("script") != nil || c.file.Peek("filter") != nil) {
 		workers.Note("gives no shards, since a script or relate may join documents. One director works, and the others stand by.")
 	} else if count > 1 {
-		input.Set("shards", m.Int(int64(count)).From(workers))
+		workers.Note("gives no shards yet, since a take-over needs the whole input. To share the work, set shards on the input once director has run.")
 	}
 	takeOver := input.At("take_over").Text("from", "monstache")
 	takeOver.Set("cluster_name", m.AsText(c.file.Get("cluster-name"))).Set("workers", m.AsTexts(workers))

@@ -84,7 +84,7 @@ func positionOptions() []m.Option {
 		m.Converted("resume-from-earliest-timestamp", start),
 		m.Converted("resume-from-timestamp", start),
 		m.Converted("cluster-name", "A `director.state` in MongoDB, and the input's `take_over.cluster_name`").Or("MONSTACHE_CLUSTER"),
-		m.Converted("workers", "A `director.state` in MongoDB, and the input's `shards` and `take_over.workers`"),
+		m.Converted("workers", "A `director.state` in MongoDB, and the input's `take_over.workers`. Set `shards` after the first start"),
 		m.Needless("worker", "The directors of a cluster share the work by themselves, and all run this config").Or("MONSTACHE_WORKER"),
 	}
 }

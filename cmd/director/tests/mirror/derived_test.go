@@ -48,6 +48,29 @@ func TestConditionsOnEventsSkipChangesOfTheirOwnNamespaceOnly(t *testing.T) {
 	l.sync(`items/1 {}`, `items/2 {"price":1}`, `more/1 {}`)
 }
 
+func TestAnEmptyStreamPassesUpdatesAsTheyAre(t *testing.T) {
+	l := newLab(t, setup{input: `aggregate: {stages: {$match: {n: 1}}, stream: []}`})
+	l.insert(`{"_id": 1, "n": 1}`, `{"_id": 2, "n": 2}`)
+	l.sync(`items/1 {"n":1}`)
+	l.set(1, `{"n": 3}`)
+	l.sync(`items/1 {"n":3}`)
+}
+
+func TestAViewThatTakesACollectionsPlaceIsNoticed(t *testing.T) {
+	t.Parallel()
+	l := newLab(t, setup{})
+	l.insert(`{"_id": 1}`)
+	l.insertInto("base", `{"_id": 2}`)
+	d := l.Start()
+	l.await(d, `items/1 {}`)
+	e2e.Check(t, l.items.Drop(t.Context()))
+	l.await(d)
+	l.command(l.name, `{"create": "items", "viewOn": "base", "pipeline": []}`)
+	l.await(d, `items/2 {}`)
+	l.insertInto("base", `{"_id": 3}`)
+	l.await(d, `items/2 {}`, `items/3 {}`)
+}
+
 func TestACopyThroughStagesResumesAndFollowsTheirEdits(t *testing.T) {
 	t.Parallel()
 	const every = `aggregate: {stages: [{$match: {_id: {$mod: [%d, 0]}}}, {$project: {_id: 0, was: $_id}}]}`

@@ -41,6 +41,17 @@ func TestKeysThatAreDocumentsAndSpelledAlikeAreCaught(t *testing.T) {
 	l.sync(`items/map[a:0 b:0] {}`, `items/map[a:5 b:1] {}`, `items/map[a:9 b:9] {"second":true}`)
 }
 
+func TestSortedKeysThatDifferOnlyInOrderAreCaught(t *testing.T) {
+	l := newLab(t, setup{target: `id: "{$sorted_key}"`})
+	l.insert(`{"_id": {"b": {"d": 1, "c": [2]}, "a": 3}}`)
+	l.sync(`items/map[a:3 b:map[c:[2] d:1]] {}`)
+	l.insert(`{"_id": {"a": 3, "b": {"c": [2], "d": 1}}, "second": true}`, `{"_id": {"a": 4, "b": {"c": [2], "d": 1}}}`)
+	l.Once(3)
+	e2e.Check(t, l.holds(`items/map[a:3 b:map[c:[2] d:1]] {}`, `items/map[a:4 b:map[c:[2] d:1]] {}`))
+	l.remove(`{"second": {"$exists": false}}`)
+	l.sync(`items/map[a:3 b:map[c:[2] d:1]] {"second":true}`)
+}
+
 func TestDeletingAShadowedKeyLeavesTheOther(t *testing.T) {
 	l := newLab(t, setup{})
 	l.insert(`{"_id": 7, "is": "number"}`, `{"_id": "7", "is": "text"}`)

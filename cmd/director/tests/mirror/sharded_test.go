@@ -15,7 +15,16 @@ import (
 func (l *lab) spread() {
 	l.command("admin", `{"enableSharding": "DB", "primaryShard": "shard0"}`)
 	l.command("admin", `{"shardCollection": "DB.items", "key": {"zone": 1}}`)
-	l.command("admin", `{"moveRange": "DB.items", "min": {"zone": 0}, "max": {"zone": {"$maxKey": 1}}, "toShard": "shard1"}`)
+	l.move(0, bson.MaxKey{})
+}
+
+// move takes some zones to shard1. A shard refuses while it is busy with another test's move.
+func (l *lab) move(from, to any) {
+	command := bson.D{
+		{Key: "moveRange", Value: l.name + ".items"}, {Key: "toShard", Value: "shard1"},
+		{Key: "min", Value: bson.M{"zone": from}}, {Key: "max", Value: bson.M{"zone": to}},
+	}
+	e2e.Until(l.t, func() error { return l.mongo.Client.Database("admin").RunCommand(l.t.Context(), command).Err() })
 }
 
 func TestAShardedCluster(t *testing.T) {
@@ -40,7 +49,7 @@ func TestAShardedCluster(t *testing.T) {
 		e2e.Must(l.items.InsertMany(t.Context(), documents))(t)
 		d := l.Start()
 		l.awaitCount(d, 1)
-		l.command("admin", `{"moveRange": "DB.items", "min": {"zone": -1}, "max": {"zone": 0}, "toShard": "shard1"}`)
+		l.move(-1, 0)
 		l.remove(`{"zone": -1, "_id": {"$mod": [8, 5]}}`)
 		d.Stop()
 		orphans := cluster.Shards[0].Client.Database(l.name).Collection("items")

@@ -16,6 +16,7 @@ import (
 	"github.com/datastream-director/datastream/inputs/mongodb"
 	"github.com/datastream-director/datastream/plugins/process"
 	pb "github.com/datastream-director/datastream/plugins/proto"
+	"github.com/datastream-director/datastream/plugins/rawbson"
 	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/settings"
 )
@@ -95,7 +96,7 @@ func TestShardsSplitTheKeysAmongThem(t *testing.T) {
 	l.fill(count)
 	l.command(l.name, `{"create": "kept", "viewOn": "items", "pipeline": []}`)
 	l.command(l.name, `{"create": "grouped", "viewOn": "items", "pipeline": [{"$group": {"_id": {"$mod": ["$_id", 1000]}}}]}`)
-	s := l.split(4, fmt.Sprintf("namespaces: [%s.items, %[1]s.kept, %[1]s.grouped]", l.name))
+	s := l.split(4, fmt.Sprintf("namespaces: [%s.items, %[1]s.kept, %[1]s.grouped, %[1]s.brands]", l.name))
 	sent, sizes := s.readAll(0), map[int]int{}
 	equal(t, "copies", len(sent), 3*count)
 	for name, by := range sent {
@@ -111,6 +112,7 @@ func TestShardsSplitTheKeysAmongThem(t *testing.T) {
 	l.insertInto("brands", `{"_id": 1}`, `{"_id": 2}`)
 	one, two := sent["copy items number:1"], sent["copy items number:2"]
 	equal(t, "changes", fmt.Sprint(s.readAll(2)), fmt.Sprint(map[string][]int{
+		"insert brands number:1": one, "insert brands number:2": two,
 		"update items number:1": one, "update kept number:1": one, "delete items number:2": two, "delete kept number:2": two,
 	}))
 
@@ -130,6 +132,57 @@ func TestShardsSplitTheKeysAmongThem(t *testing.T) {
 	equal(t, "shards that sent the drop", len(sent["drop items "]), 3)
 }
 
+func TestTwinsInTwoShardsBothYieldUntilOneGoes(t *testing.T) {
+	l := newLab(t, setup{})
+	const pairs = 8
+	for day := 1; day <= pairs; day++ {
+		l.insert(fmt.Sprintf(`{"_id": {"$date": "2024-01-0%dT00:00:00Z"}}`, day), fmt.Sprintf(`{"_id": "2024-01-0%d 00:00:00 +0000 UTC"}`, day))
+	}
+	s := l.split(2, "namespaces: "+l.name+".items")
+	written := func() (dates, texts int) {
+		for index := range s.positions {
+			records, _ := s.read(index)
+			for _, r := range records {
+				switch {
+				case !r.Op.HasBody() || r.Extra != nil && r.Extra.Shadowed:
+				case r.Key.Value().Type == rawbson.Date:
+					dates++
+				default:
+					texts++
+				}
+			}
+		}
+		return dates, texts
+	}
+	if dates, texts := written(); dates == pairs || texts > 0 {
+		t.Errorf("the copy wrote %d dates and %d texts", dates, texts)
+	}
+	l.remove(`{"_id": {"$type": "date"}}`)
+	written()
+	e2e.Must(l.items.UpdateMany(t.Context(), bson.M{}, bson.M{"$set": bson.M{"n": 1}}))(t)
+	_, texts := written()
+	equal(t, "texts that are written once they are alone", texts, pairs)
+}
+
+func TestShardsDoNotTakeOverByThemselves(t *testing.T) {
+	l := newLab(t, setup{})
+	properties := "take_over: {from: monstache, resume: false}, namespaces: " + l.name + ".items"
+	s := l.split(2, properties)
+	stream := e2e.Must(s.plugin.Read(e2e.Context(t)))(t)
+	e2e.Check(t, stream.Send(&pb.ReadRequest{Request: &pb.ReadRequest_Start{Start: &pb.Start{Once: true, Shard: s.shard(0)}}}))
+	_, err := stream.Recv()
+	e2e.Contains(t, fmt.Sprint(err), "start once without shards")
+
+	s.reshard(1)
+	s.read(0)
+	s.reshard(2)
+	l.insert(`{"_id": 1}`)
+	e2e.Check(t, l.items.Drop(t.Context()))
+	first, _ := s.read(0)
+	second, _ := s.read(1)
+	equal(t, "the version of the drop", first[len(first)-1].Version, second[len(second)-1].Version)
+}
+
 func TestKeysThatAreEqualOrSpelledAlikeShareAShard(t *testing.T) {
 	s := newLab(t, setup{}).split(13, "namespaces: shop.items")
 	for _, alike := range [][]string{
@@ -140,7 +193,7 @@ func TestKeysThatAreEqualOrSpelledAlikeShareAShard(t *testing.T) {
 		{`{"$uuid": "00112233-4455-6677-8899-aabbccddeeff"}`, `"00112233-4455-6677-8899-aabbccddeeff"`},
 		{`true`, `"true"`},
 		{`"abc"`, `"ABC"`},
-		{`{"a": 1, "b": {"c": 2}}`, `{"a": "1", "b": {"c": 2.0}}`},
+		{`{"a": 1, "b": {"c": 2}}`, `{"a": "1", "b": {"c": 2.0}}`, `{"b": {"c": 2}, "a": 1}`},
 		{`null`}, {`"$a"`}, {`"1-2"`}, {`{"$minKey": 1}`}, {`{"$timestamp": {"t": 1, "i": 1}}`}, {`{"$numberDouble": "NaN"}`}, {`{"a": [1]}`},
 		{`{"$date": {"$numberLong": "900000000000000"}}`}, {`{"$numberDecimal": "1E+6000"}`}, {`{"$binary": {"base64": "/w==", "subType": "04"}}`}, {`"INVALID"`},
 	} {
