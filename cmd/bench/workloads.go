@@ -154,7 +154,7 @@ func workloads() []workload {
 		{
 			name: "cluster-shards", title: "backlog of inserts in 4 shards: the CPU of each member, beside a lone director's",
 			floors:  []floor{{cpu, 0.35}},
-			prepare: sharing{count: 400_000, members: 4}.prepare,
+			prepare: sharing{count: 800_000, members: 4}.prepare,
 		},
 		{
 			name: "memory-outage", title: "peak memory through an outage of the sink",

@@ -14,6 +14,7 @@ import (
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/flow"
 	"github.com/datastream-director/datastream/director/host"
+	"github.com/datastream-director/datastream/director/state"
 )
 
 type checked struct {
@@ -58,7 +59,10 @@ func checkCommand() *cobra.Command {
 				return nil
 			})
 		}
-		if err = group.Wait(); format.isJSON() {
+		if err = group.Wait(); state.IsURI(string(cfg.State)) {
+			results = append(results, checkState(cmd.Context(), string(cfg.State), &secrets))
+		}
+		if format.isJSON() {
 			err = printJSON(cmd.OutOrStdout(), results)
 		} else {
 			for _, r := range results {
@@ -74,6 +78,19 @@ func checkCommand() *cobra.Command {
 		}
 		return err
 	})
+}
+
+func checkState(ctx context.Context, uri string, secrets *config.Redactor) checked {
+	result := checked{Kind: "state", Name: state.Printable(uri)}
+	store, err := state.Dial(uri)
+	if err == nil {
+		defer store.Close()
+		_, err = store.Check(ctx)
+	}
+	if err != nil {
+		result.Error = secrets.Redact(err.Error())
+	}
+	return result
 }
 
 func checkJoins(ctx context.Context, in *config.Input, supervisor *host.Supervisor) error {

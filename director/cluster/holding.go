@@ -114,7 +114,8 @@ func (h *holding) hold() error {
 	if err != nil {
 		return err
 	}
-	if o.Store, o.Part = lease, u.part(lease); !u.Shard.Whole() {
+	o.Store, o.Part = lease, u.part(lease)
+	if o.Part.Status = func() flow.Status { return m.clusterStatus(h.wanted) }; !u.Shard.Whole() {
 		shard := slog.Int("shard", u.Shard.Index+1)
 		if o.Log = o.Log.With(shard); o.DebugLog != nil {
 			o.DebugLog = o.DebugLog.With(shard)

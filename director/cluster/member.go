@@ -4,11 +4,9 @@ package cluster
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -47,6 +45,8 @@ type Member struct {
 	Options
 	started time.Time
 	offer   atomic.Pointer[offer]
+	// reported is the part of the card that comes from the status.
+	reported atomic.Pointer[state.Card]
 	// news tells the renewals that the card has changed.
 	news chan struct{}
 
@@ -61,7 +61,7 @@ type Member struct {
 
 	mu       sync.Mutex
 	holdings map[string]*holding
-	// trouble is why the member has no term.
+	// trouble is why the member has no term, or cannot see the others.
 	trouble error
 	// finished has the outcomes of the units that have run to their end, and counts those of the closed engines.
 	finished map[string]error
@@ -79,7 +79,7 @@ type offer struct {
 func NewMember(o Options) *Member {
 	m := &Member{
 		Options: o, started: time.Now(), news: make(chan struct{}, 1), over: make(chan struct{}),
-		holdings: map[string]*holding{}, finished: map[string]error{}, trouble: errors.New("joining the cluster"),
+		holdings: map[string]*holding{}, finished: map[string]error{}, trouble: errStarting,
 	}
 	m.patience, m.abandon = context.WithCancel(context.Background())
 	m.running, m.stop = context.WithCancel(m.patience)
@@ -143,7 +143,7 @@ func (m *Member) run(lease time.Duration) {
 	for m.running.Err() == nil {
 		var term *state.Term
 		err := m.Store.Prepare(m.running)
-		if err == nil {
+		if m.prepareReport(); err == nil {
 			term, err = m.Store.Join(m.running, m.card(), lease)
 		}
 		if err != nil {
@@ -174,6 +174,7 @@ func (m *Member) setTrouble(err error) {
 func (m *Member) serve(term *state.Term) {
 	var renewals, work sync.WaitGroup
 	renewals.Go(func() { renew(term, m.card, m.news) })
+	renewals.Go(func() { m.keepReport(term) })
 	ctx, cancel := context.WithCancel(m.running)
 	defer cancel()
 	defer context.AfterFunc(term.Life(), cancel)()
@@ -181,7 +182,8 @@ func (m *Member) serve(term *state.Term) {
 		_ = sleep(ctx, retryInterval)
 	}
 	for ; ctx.Err() == nil; _ = sleep(ctx, lookInterval) {
-		if view, err := m.Store.Look(ctx); err == nil { // trouble that lasts ends the term
+		view, err := m.Store.Look(ctx)
+		if m.setTrouble(err); err == nil {
 			m.reconcile(ctx, term, view, &work)
 		}
 	}
@@ -208,10 +210,8 @@ func renew(term *state.Term, card func() state.Card, news <-chan struct{}) {
 }
 
 func (m *Member) card() state.Card {
-	o, status := m.offer.Load(), m.Status()
-	host, _ := os.Hostname()
-	card := state.Card{Member: state.Member{Host: host, Listen: status.Listen, Version: status.Version, Config: o.digest}, Routing: o.routing}
-	card.Report, _ = json.Marshal(status) // without one the member is listed, and no more
+	o, card := m.offer.Load(), *m.reported.Load()
+	card.Config, card.Routing = o.digest, o.routing
 	for _, u := range o.units {
 		if !m.alone() && m.running.Err() == nil {
 			card.Units = append(card.Units, u.describe())

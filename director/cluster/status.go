@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -18,10 +20,12 @@ func (m *Member) Status() flow.Status {
 	m.mu.Lock()
 	own := flow.Status{Time: time.Now(), Started: m.started}
 	if m.trouble != nil {
-		own.Troubles = append(own.Troubles, m.Engine.Secrets.Redact(m.trouble.Error()))
+		own.Troubles = append(own.Troubles, m.Engine.Secrets.Redact("cluster: "+m.trouble.Error()))
 	}
+	holdings := maps.Clone(m.holdings)
+	m.mu.Unlock()
 	var parts []flow.Status
-	for name, h := range m.holdings {
+	for name, h := range holdings {
 		if engine := h.engine.Load(); h.wanted.Err() != nil {
 			continue
 		} else if engine != nil {
@@ -30,12 +34,33 @@ func (m *Member) Status() flow.Status {
 			own.Troubles = append(own.Troubles, m.Engine.Secrets.Redact(fmt.Sprintf("unit %s: %v", name, *h.trouble.Load())))
 		}
 	}
-	m.mu.Unlock()
 	status := flow.Merge(append(parts, own)...)
 	if m.Complete != nil {
 		return m.Complete(status)
 	}
 	return status
+}
+
+// clusterStatus falls back on the member's own.
+func (m *Member) clusterStatus(ctx context.Context) flow.Status {
+	if status, err := Survey(ctx, m.Store); err == nil && status.Cluster != nil {
+		return status
+	}
+	return m.Status()
+}
+
+// keepReport prepares the status for the member's card. An engine may be slow to give it, and a renewal must not wait.
+func (m *Member) keepReport(term *state.Term) {
+	for m.prepareReport(); sleep(term.Life(), min(term.Interval(), time.Second)/2) == nil; {
+		m.prepareReport()
+	}
+}
+
+func (m *Member) prepareReport() {
+	status := m.Status()
+	host, _ := os.Hostname()
+	report, _ := json.Marshal(status) // without one the member is listed, and no more
+	m.reported.Store(&state.Card{Member: state.Member{Host: host, Listen: status.Listen, Version: status.Version}, Report: report})
 }
 
 // Progress returns, by unit or input, how far its finite work has come.

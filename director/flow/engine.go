@@ -114,7 +114,9 @@ func Open(ctx context.Context, o Options) (e *Engine, err error) {
 	o.Store = part.view(o.Store)
 	s := &shared{part: part, store: o.Store, log: o.Log, debugLog: o.DebugLog, secrets: o.Secrets, once: o.Once, claims: &claims{store: o.Store, log: o.Log}}
 	s.started, e = time.Now(), &Engine{shared: s}
-	s.engineStatus = e.Status
+	if s.engineStatus = e.Status; part != nil && part.Status != nil {
+		s.engineStatus = part.Status
+	}
 	e.running.Store(new(topology))
 	s.letters = newLetterbox(s)
 	if err = e.load(ctx); err != nil {

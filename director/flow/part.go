@@ -23,6 +23,8 @@ type Part struct {
 	Queues []string
 	// Sole names the targets that no other engine feeds.
 	Sole []string
+	// Status, if set, returns that of the whole cluster, for an input that observes it.
+	Status func() Status
 	// Live reports whether its lease still holds. Unset, it does.
 	Live func() bool
 }

@@ -83,27 +83,32 @@ func OpenMongo(ctx context.Context, uri string) (*Mongo, error) {
 	return m, nil
 }
 
-// Prepare makes what a new store lacks, and checks the format of an old one.
-func (m *Mongo) Prepare(ctx context.Context) error {
+// Check reports whether the store could be used now, and whether it is new. It changes nothing.
+func (m *Mongo) Check(ctx context.Context) (isNew bool, err error) {
 	var server struct {
 		Set  string `bson:"setName"`
 		Role string `bson:"msg"`
 	}
-	db := m.entries.Database()
-	if err := db.RunCommand(ctx, bson.D{{Key: "hello", Value: 1}}).Decode(&server); err != nil {
-		return classify(err)
+	if err := m.entries.Database().RunCommand(ctx, bson.D{{Key: "hello", Value: 1}}).Decode(&server); err != nil {
+		return false, classify(err)
 	}
 	if server.Set == "" && server.Role != "isdbgrid" {
-		return fmt.Errorf("%w: its server is not part of a replica set; start it with --replSet, even if it is the only member", ErrUnusable)
+		return false, fmt.Errorf("%w: its server is not part of a replica set; start it with --replSet, even if it is the only member", ErrUnusable)
 	}
-	if format, err := GetValue(ctx, m, formatTable.Key()); err != nil {
+	if format, err := GetValue(ctx, m, formatTable.Key()); err != nil || format == nil {
+		return true, err
+	}
+	return false, checkFormat(ctx, m)
+}
+
+// Prepare is Check, and makes what a new store lacks.
+func (m *Mongo) Prepare(ctx context.Context) error {
+	if isNew, err := m.Check(ctx); err != nil || !isNew {
 		return err
-	} else if format != nil {
-		return checkFormat(ctx, m)
 	}
 	const namespaceExists = 48
 	err := insist(ctx, func() error {
-		if err := db.CreateCollection(ctx, m.entries.Name()); err != nil && !mongoconn.HasCode(err, namespaceExists) {
+		if err := m.entries.Database().CreateCollection(ctx, m.entries.Name()); err != nil && !mongoconn.HasCode(err, namespaceExists) {
 			return err
 		}
 		_, err := m.parts.Indexes().CreateOne(ctx, mongo.IndexModel{Keys: bson.D{{Key: "key", Value: 1}, {Key: "blob", Value: 1}, {Key: "n", Value: 1}}})

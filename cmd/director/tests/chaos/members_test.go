@@ -176,7 +176,7 @@ routes: {name: all, inputs: in, targets: out}
 	c.Write("in.jsonl", "{}\n")
 	c.add("--log-level", "debug")
 	c.awaitSpread(1)
-	shown := c.Run(0, "status", "--format", "json").Output() + c.Run(0, "config").Output()
+	shown := c.Run(0, "status", "--format", "json").Output() + c.Run(0, "config").Output() + c.Run(0, "check").Output()
 	for _, collection := range []string{"_director.roster", "_director.entries"} {
 		var documents []bson.M
 		e2e.Check(t, e2e.Must(server.Client.Database("state").Collection(collection).Find(t.Context(), bson.D{}))(t).All(t.Context(), &documents))

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -27,9 +28,10 @@ func TestTheStoreInMongoDB(t *testing.T) {
 }
 
 func TestALeaseThatWasTakenOverWritesNothing(t *testing.T) {
-	server, name := suite.Mongo(t), suite.Name(t)
-	store, ctx := openStore(t, server.URIOf(name)), e2e.Context(t)
-	lease := func() *state.Lease {
+	server, ctx := privateMongo(t), e2e.Context(t)
+	store := openStore(t, server.URIOf("state"))
+	proxy, held, release := holdBack(t, server.Addrs()[0], "commitTransaction")
+	lease := func(store *state.Mongo) *state.Lease {
 		term := e2e.Must(store.Join(ctx, state.Card{}, time.Hour))(t)
 		t.Cleanup(term.Leave)
 		return e2e.Must(term.Lease("in"))(t)
@@ -37,22 +39,31 @@ func TestALeaseThatWasTakenOverWritesNothing(t *testing.T) {
 	position := func(value string) state.Changes {
 		return state.Changes{{Key: state.Positions.Key("in"), Value: []byte(value)}}
 	}
-	first, second := lease(), lease()
+	first, second := lease(openStore(t, "mongodb://"+proxy+"/state?directConnection=true")), lease(store)
 	if !e2e.Must(first.Take(ctx, "in"))(t) || e2e.Must(second.Take(ctx, "in"))(t) {
 		t.Fatal("a lease must go to the first that asks, and to no other")
 	}
-	e2e.Check(t, first.Apply(ctx, position("1")))
+	late := make(chan error)
+	go func() { late <- first.Apply(ctx, position("old")) }()
+	select {
+	case <-held: // within the transaction, which has the lease's document locked
+	case err := <-late:
+		t.Fatalf("the write ended early: %v", err)
+	}
 
 	// By the store's clock the term is over, while its holder believes that it has an hour left.
-	e2e.Must(server.Client.Database(name).Collection("_director.roster").UpdateByID(ctx, first.ID, bson.M{"$set": bson.M{"until": time.Unix(0, 0)}}))(t)
-	if view := e2e.Must(store.Look(ctx))(t); len(view.Cards) != 1 || !e2e.Must(second.Take(ctx, "in"))(t) {
+	e2e.Must(server.Client.Database("state").Collection("_director.roster").UpdateByID(ctx, first.ID, bson.M{"$set": bson.M{"until": time.Unix(0, 0)}}))(t)
+	soon, cancel := context.WithTimeout(ctx, 45*time.Second) // the server itself would end the transaction after a minute
+	defer cancel()
+	if view := e2e.Must(store.Look(ctx))(t); len(view.Cards) != 1 || !e2e.Must(second.Take(soon, "in"))(t) {
 		t.Fatalf("the lease was not free, with %+v", view)
 	}
-	e2e.Check(t, second.Apply(ctx, position("3")))
-	if err := first.Apply(ctx, position("2")); !errors.Is(err, state.ErrFenced) || first.Live() {
+	e2e.Check(t, second.Apply(ctx, position("new")))
+	release()
+	if err := <-late; !errors.Is(err, state.ErrFenced) || first.Live() {
 		t.Errorf("the late write met %v", err)
 	}
-	if got := e2e.Must(state.GetValue(ctx, store, state.Positions.Key("in")))(t); string(got) != "3" {
+	if got := e2e.Must(state.GetValue(ctx, store, state.Positions.Key("in")))(t); string(got) != "new" {
 		t.Errorf("the position is %s", got)
 	}
 }
