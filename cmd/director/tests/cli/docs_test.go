@@ -19,6 +19,7 @@ import (
 	fileinput "github.com/datastream-director/datastream/inputs/file"
 	mongoinput "github.com/datastream-director/datastream/inputs/mongodb"
 	ossinput "github.com/datastream-director/datastream/inputs/oss"
+	"github.com/datastream-director/datastream/inputs/stats"
 	"github.com/datastream-director/datastream/plugins/sdk"
 	"github.com/datastream-director/datastream/plugins/settings"
 	"github.com/datastream-director/datastream/targets/elasticsearch"
@@ -47,6 +48,7 @@ func TestGeneratedFilesAreFresh(t *testing.T) {
 		"elasticsearch.md": {elasticsearch.Plugin()}, "mongodb-target.md": {mongotarget.Plugin()},
 		"oss.md":       {ossinput.Plugin()},
 		"couchbase.md": {couchbase.Plugin()},
+		"logs.md":      {stats.Plugin()},
 	}
 	pages := 0
 	for guide, described := range plugins {
