@@ -162,6 +162,10 @@ func (r *reader) planCopies(ctx context.Context, before, now *watch, afresh, new
 	for _, namespace := range namespaces {
 		requested := newRound && (r.Copy || r.start.CopyForced) && (len(r.start.CopyNamespaces) == 0 || slices.Contains(r.start.CopyNamespaces, namespace))
 		forAll := !r.start.Snapshot && (r.anew || r.Copy && (afresh || !watched.matches(namespace) || now.reshaped(before, namespace)))
+		// The keys of a view's new definition need not cover the old ones, so director must look for what has gone.
+		if _, isView := r.views[namespace]; isView && forAll && watched.matches(namespace) && !r.copyBegins {
+			r.copyBegins, r.requested = true, false
+		}
 		if (forAll || requested) && err == nil {
 			err = r.copier.plan(ctx, task{Namespace: namespace, Requested: !forAll, Repeated: before != nil || r.start.CopyRound > 0}, changes)
 		}

@@ -129,6 +129,9 @@ func TestAViewIsKeptFreshFromItsCollection(t *testing.T) {
 	l.insertInto("next", `{"_id": 9, "n": -9}`)
 	l.command("admin", `{"renameCollection": "DB.next", "to": "DB.items", "dropTarget": true}`)
 	l.sync(`shown/9 {"twice":-18}`)
+	l.insertInto("other", `{"_id": 8, "n": 8}`)
+	l.command(l.name, `{"collMod": "positive", "viewOn": "other", "pipeline": []}`)
+	l.sync(`shown/8 {"twice":16}`)
 }
 
 func TestAViewThatGroupsIsCopiedAndKeptFreshByRelate(t *testing.T) {
