@@ -39,8 +39,8 @@ func (s systemd) attend(ctx context.Context, status func() flow.Status) {
 	s.notify(daemon.SdNotifyReady)
 	for ticks := time.Tick(interval); ; {
 		summary := "running"
-		if troubles := status().Troubles; troubles != nil {
-			summary = printable(troubles[0])
+		if now := status(); len(now.Troubles) > 0 {
+			summary = printable(now.Verdict()) // which every user of the machine can read
 		}
 		s.notify(daemon.SdNotifyWatchdog, "STATUS="+summary)
 		select {

@@ -81,12 +81,6 @@ func (g *guard) knows(host string) bool {
 	return name != "" && (name == hostName(cfg.Listen) || slices.ContainsFunc(cfg.Hosts, func(known string) bool { return hostName(known) == name }))
 }
 
-// isLocal reports whether a request was made on this machine, and not by a page that has borrowed a name.
-func (g *guard) isLocal(r *http.Request) bool {
-	from, err := netip.ParseAddrPort(r.RemoteAddr)
-	return err == nil && from.Addr().IsLoopback() && g.knows(r.Host)
-}
-
 func hostName(address string) string {
 	if name, _, err := net.SplitHostPort(address); err == nil {
 		address = name

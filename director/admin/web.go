@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -102,18 +103,15 @@ func withSafeHeaders(next http.Handler) http.Handler {
 	})
 }
 
-// ready gives its reasons to this machine and to whoever has the token, since an error may quote a record.
+// ready gives its reasons only to whoever has the token, since an error may quote a record.
 func (g *guard) ready(w http.ResponseWriter, r *http.Request) {
 	status := g.Local()
-	code, lines := http.StatusOK, []string{"ready"}
+	code, lines := http.StatusOK, []string{status.Verdict()}
 	if len(status.Troubles) > 0 {
-		code, lines = http.StatusServiceUnavailable, status.Troubles
+		code = http.StatusServiceUnavailable
 	}
-	switch {
-	case g.isLocal(r) || g.hasToken(r):
-		lines = append(lines, status.Notes...)
-	case code != http.StatusOK:
-		lines = []string{"not ready; director status says why"}
+	if g.hasToken(r) {
+		lines = slices.Concat(lines, status.Troubles, status.Notes)
 	}
 	reply(w, code, lines...)
 }

@@ -32,7 +32,10 @@ func serveWeb(t *testing.T, exposed bool) func(line string, headers ...string) (
 	}
 	cfg := &config.Config{Settings: config.Settings{Token: testToken, Hosts: []string{"Director.example"}}}
 	stop, err := Web{
-		Local:  func() flow.Status { return flow.Status{Troubles: []string{"target out: record 7\n\x1b[2J"}} },
+		Local: func() flow.Status {
+			out := flow.Component{Kind: "target", Name: "out", Condition: flow.Failing, Trouble: "record 7\n\x1b[2J"}
+			return flow.Status{Troubles: []string{"target out: " + out.Trouble}, Targets: []flow.Component{out}}
+		},
 		Config: func() *config.Config { return cfg }, Commands: new(Service).Client(),
 	}.Serve(listener)
 	if err != nil {
@@ -101,9 +104,9 @@ func TestWhoMayHaveWhat(t *testing.T) {
 			t.Errorf("%.50s %q: got %d and %d, want %d and %d: %.200s", c.request, c.headers, onLoopback, elsewhere, c.local, c.exposed, body)
 		}
 	}
-	const reason = "target out: record 7 \uFFFD[2J"
-	for want, headers := range map[string][]string{reason: {stranger, bearer}, "not ready; director status says why": {stranger}} {
-		if _, body := exposed("GET /readyz", headers...); body != want {
+	const verdict = "not ready; target out is failing; director status says why"
+	for want, headers := range map[string][]string{verdict: nil, verdict + "\ntarget out: record 7 \uFFFD[2J": {bearer}} {
+		if _, body := local("GET /readyz", headers...); body != want {
 			t.Errorf("/readyz with %q says %q", headers, body)
 		}
 	}

@@ -2,6 +2,8 @@ package flow
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/datastream-director/datastream/director/state"
@@ -156,6 +158,20 @@ func (s *Status) Totals() (records Records, readRate, writeRate, lag float64) {
 		writeRate, lag = writeRate+t.Rate, max(lag, t.UnplannedLag())
 	}
 	return records, readRate, writeRate, lag
+}
+
+// Verdict says whether the director is ready, and which components are not. Unlike Troubles it cannot quote a record.
+func (s *Status) Verdict() string {
+	if len(s.Troubles) == 0 {
+		return "ready"
+	}
+	verdict := "not ready; "
+	for _, c := range slices.Concat(s.Inputs, s.Processors, s.Targets) {
+		if c.Trouble != "" || c.Condition == Starting {
+			verdict += fmt.Sprintf("%s %s is %s; ", c.Kind, c.Name, c.Condition)
+		}
+	}
+	return verdict + "director status says why"
 }
 
 func byName(a, b Component) int { return cmp.Compare(a.Name, b.Name) }

@@ -7,27 +7,31 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	"github.com/datastream-director/datastream/cmd/internal/testbed"
+	"github.com/datastream-director/datastream/director/state"
 )
 
 // Director is a running `director run`. It is killed at the end of the test, and its log is shown if that has failed.
 type Director struct {
 	*testbed.Process
 	t              testing.TB
-	address        string
+	dir, address   string
 	stdout, stderr lockedBuffer
 }
 
 // Start starts director run, with further arguments if any. It does not wait for anything.
 func (p *Project) Start(args ...string) *Director {
 	p.t.Helper()
-	d := &Director{t: p.t, address: Must(testbed.FreeAddr())(p.t)}
+	d := &Director{t: p.t, dir: p.Dir, address: Must(testbed.FreeAddr())(p.t)}
 	cmd := p.command(exec.Command(p.binary, append([]string{"run", "--listen", d.address}, args...)...))
 	cmd.Stdout, cmd.Stderr = &d.stdout, &d.stderr
 	d.Process = Must(testbed.Start(cmd))(p.t)
@@ -60,10 +64,26 @@ func (d *Director) AwaitLog(text string) {
 	})
 }
 
-// Probe asks for /healthz or /readyz. Its status is 0 if nothing answers.
+var stateInLog = regexp.MustCompile(`msg=started .* state="?([^" ]+)`)
+
+// token returns the one that director has made, or nothing until it has said where.
+func (d *Director) token() string {
+	folder := ".director"
+	if match := stateInLog.FindStringSubmatch(d.Log()); match != nil {
+		folder = state.Folder(match[1])
+	}
+	if !filepath.IsAbs(folder) {
+		folder = filepath.Join(d.dir, folder)
+	}
+	token, _ := os.ReadFile(filepath.Join(folder, "token"))
+	return string(bytes.TrimSpace(token))
+}
+
+// Probe asks for /healthz or /readyz, with the token. Its status is 0 if nothing answers.
 func (d *Director) Probe(path string) (status int, body string) {
 	request := Must(http.NewRequest(http.MethodGet, "http://"+d.address+path, nil))(d.t)
 	request.Close = true
+	request.Header.Set("Authorization", "Bearer "+d.token())
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return 0, err.Error()
