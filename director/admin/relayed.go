@@ -171,10 +171,7 @@ func (r *Relay) ReplayOver(f Filter, result *flow.Replayed) error {
 }
 
 func (r *Relay) replay(method string, f Filter, result *flow.Replayed) error {
-	err := gather(r, scope{input: f.Input}, method, f, func(own flow.Replayed) {
-		result.Delivered, result.Failed, result.Skipped = result.Delivered+own.Delivered, result.Failed+own.Failed, result.Skipped+own.Skipped
-		result.Why = union(result.Why, own.Why)
-	})
+	err := gather(r, scope{input: f.Input}, method, f, result.Add)
 	if err != nil {
 		return err
 	}

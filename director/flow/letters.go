@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/datastream-director/datastream/director/state"
@@ -20,7 +21,7 @@ type letterbox struct {
 	noisy rate.Sometimes
 	room  signal
 	// replaying is held for a replay, so that each can tell its own failures.
-	replaying sync.Mutex
+	replaying *semaphore.Weighted
 
 	mu           sync.Mutex
 	byDocument   map[uint64][]filedLetter
@@ -37,7 +38,7 @@ type filedLetter struct {
 }
 
 func newLetterbox(s *shared) *letterbox {
-	return &letterbox{shared: s, noisy: rate.Sometimes{First: 10, Interval: 10 * time.Second}}
+	return &letterbox{shared: s, replaying: semaphore.NewWeighted(1), noisy: rate.Sometimes{First: 10, Interval: 10 * time.Second}}
 }
 
 // load files the letters in the store, in place of any others.

@@ -21,6 +21,13 @@ type Replayed struct {
 	// Skipped letters are as they were. Why holds each reason for that once.
 	Skipped int      `json:"skipped"`
 	Why     []string `json:"why,omitempty"`
+	// AsQueued counts the letters, delivered or failed, of which only an earlier pipeline's result was left to send.
+	AsQueued int `json:"as_queued,omitempty"`
+}
+
+// Add adds what came of other letters.
+func (r *Replayed) Add(more Replayed) {
+	*r = Replayed{r.Delivered + more.Delivered, r.Failed + more.Failed, r.Skipped + more.Skipped, union(r.Why, more.Why), r.AsQueued + more.AsQueued}
 }
 
 func (r *Replayed) skip(letters int, why string) {
@@ -35,8 +42,10 @@ func (e *Engine) Replay(ctx context.Context, matches func(*state.Letter) bool, o
 	if e.letters.full() { // one that failed again would wait for room, and so may its input already
 		return result, errors.New("the dead letters have reached dead_letter_limit, so nothing can be delivered; raise it for the replay, or purge some")
 	}
-	e.letters.replaying.Lock()
-	defer e.letters.replaying.Unlock()
+	if err := e.letters.replaying.Acquire(ctx, 1); err != nil {
+		return result, err
+	}
+	defer e.letters.replaying.Release(1)
 	r := replay{Engine: e, overwrite: overwrite, began: time.Now(), result: &result}
 	for after := ""; ; {
 		var page []*state.Letter
@@ -84,6 +93,7 @@ type errand struct {
 }
 
 func (r replay) replayPage(ctx context.Context, page []*state.Letter) error {
+	slices.SortFunc(page, func(a, b *state.Letter) int { return a.Time.Compare(b.Time) }) // so that the later of two events stands
 	errands := map[errand][]*state.Letter{}
 	for _, l := range page {
 		key := errand{l.Input, l.Target, l.Namespace, l.Processed, l.Logged}
@@ -119,6 +129,7 @@ func (r replay) run(ctx context.Context, key errand, letters []*state.Letter) er
 			by, _ := r.meansFor(s, l, letter)
 			records[by] = append(records[by], letter.Record())
 		}
+		r.result.AsQueued += len(records[writeAgain])
 		for by := range records {
 			if err := s.redeliver(ctx, l, by, records[by]); err != nil {
 				return err

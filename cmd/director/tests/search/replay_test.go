@@ -52,7 +52,7 @@ func TestAnEventFromAQueueIsReplayedAsItWasQueued(t *testing.T) {
 	m.Write("in.jsonl", `{"n":"once"}`+"\n")
 	m.Once(3)
 	m.Start().AwaitReady()
-	e2e.Contains(t, m.Run(3, "dead-letters", "replay").Stdout, "0 delivered, 1 failed again")
+	e2e.Contains(t, m.Run(3, "dead-letters", "replay").Stdout, "0 delivered, 1 failed again", "1 went as they were queued")
 	m.ask(http.MethodPut, "/DB/_mapping", `{"dynamic":true}`)
 	e2e.Contains(t, m.Run(0, "dead-letters", "replay").Stdout, "1 delivered")
 	equal(t, "the documents", sorted(m.hits("DB"), func(h e2e.Hit) string { return string(h.Source) }), `{"n":"once!"}`)
