@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +19,8 @@ type Project struct {
 	Dir string
 	// Env is added to the environment of each command, as NAME=value.
 	Env []string
+	// Stdin is what Run gives its commands to read.
+	Stdin io.Reader
 
 	t      testing.TB
 	binary string
@@ -79,7 +82,7 @@ func (p *Project) Run(status int, args ...string) Result {
 	p.t.Helper()
 	cmd := p.command(exec.CommandContext(Context(p.t), p.binary, args...))
 	var stdout, stderr bytes.Buffer
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = p.Stdin, &stdout, &stderr
 	err := cmd.Run()
 	r := Result{cmd.ProcessState.ExitCode(), stdout.String(), stderr.String()}
 	if r.Status != status {
