@@ -34,6 +34,9 @@ func rebuildCommand() *cobra.Command {
 			}
 		}
 		r, err := client.Rebuild(request)
+		if err == nil && r.Warning != "" && !request.Cancel {
+			fmt.Fprintln(cmd.ErrOrStderr(), "warning:", printable(r.Warning))
+		}
 		if err == nil && !*detach {
 			r, err = followRebuild(cmd.ErrOrStderr(), client, r)
 		}

@@ -51,6 +51,8 @@ type Rebuild struct {
 	Force bool   `json:"force,omitempty"`
 	// Again has a new rebuild follow the cancelling of this one.
 	Again bool `json:"again,omitempty"`
+	// Warning says what the swap will cost searchers.
+	Warning string `json:"warning,omitempty"`
 	// Cause says why it is held, or has cancelled itself.
 	Cause string `json:"cause,omitempty"`
 	// Trouble says what has failed, and is being tried again.
@@ -182,7 +184,7 @@ func (e *Engine) newRebuild(ctx context.Context, target string) (r Rebuild, err 
 			return r, fmt.Errorf("input %s feeds a dry run; turn debug.dont_send_logs off", in.Name)
 		}
 	}
-	containers, err := e.containersOf(ctx, t.config, o.target)
+	containers, err := e.containersOf(ctx, t.config, target)
 	if err != nil {
 		return r, err
 	}
@@ -193,7 +195,10 @@ func (e *Engine) newRebuild(ctx context.Context, target string) (r Rebuild, err 
 	if err != nil {
 		return r, fmt.Errorf("target %s: %s", target, e.secrets.Redact(err.Error()))
 	}
-	r = Rebuild{Target: target, Phase: PhaseStarting, Began: time.Now().UTC(), Suffix: response.Suffix, Shape: o.target.Traits.Shape}
+	r = Rebuild{
+		Target: target, Phase: PhaseStarting, Began: time.Now().UTC(), Suffix: response.Suffix, Shape: o.target.Traits.Shape,
+		Warning: e.secrets.Redact(response.Warning),
+	}
 	return r, e.claims.bequeath(ctx, &r)
 }
 

@@ -78,7 +78,10 @@ func (e *Engine) advance(ctx context.Context, r *Rebuild) (Phase, error) {
 		}
 		return PhaseSwapping, err
 	case PhaseSwapping:
-		return PhaseFinishing, e.swap(ctx, r)
+		if err := e.swap(ctx, r); !errors.Is(err, errStillQueued) {
+			return PhaseFinishing, err
+		}
+		return PhaseSwapping, nil
 	case PhaseCancelling:
 		return e.cancel(ctx, r)
 	}
@@ -206,7 +209,10 @@ func (e *Engine) swap(ctx context.Context, r *Rebuild) error {
 	if err := o.supervisor.Check(ctx); err != nil { // which spares the inputs a pause
 		return err
 	}
-	containers, err := e.containersOf(ctx, t.config, o.target)
+	if err := o.flush(ctx); err != nil { // which keeps that pause short
+		return err
+	}
+	containers, err := e.containersOf(ctx, t.config, r.Target)
 	if err != nil {
 		return err
 	}
@@ -215,8 +221,12 @@ func (e *Engine) swap(ctx context.Context, r *Rebuild) error {
 		names = append(names, in.Name)
 	}
 	began := time.Now()
+	blocked := slices.ContainsFunc(names, func(name string) bool { return t.sources[name] != nil && t.sources[name].plan.Load().blocked() })
 	defer e.pause(ctx, names...)()
-	drained := time.Since(began) < drainLimit && ctx.Err() == nil
+	drained := !blocked && time.Since(began) < drainLimit && ctx.Err() == nil
+	if err := o.flush(ctx); err != nil {
+		return err
+	}
 	response, err := o.rebuildStep(ctx, &pb.RebuildRequest{Step: pb.RebuildRequest_STEP_SWAP, Suffix: r.Suffix, Containers: containers, Force: r.Force})
 	if errors.Is(err, host.ErrFatal) && drained { // otherwise one side may merely be ahead
 		return setback{err, PhaseHeld}
@@ -232,4 +242,29 @@ func (e *Engine) swap(ctx context.Context, r *Rebuild) error {
 	}
 	r.Phase, r.Trouble = PhaseFinishing, ""
 	return e.saveRebuild(ctx, *r)
+}
+
+var errStillQueued = errors.New("the queue is still being delivered")
+
+// flush delivers what is queued now, whatever the schedule. After a swap, what earlier pipelines have made would land
+// in the new containers. It needs the engine's changing, which it holds up for a limited time.
+func (o *outlet) flush(ctx context.Context) error {
+	end := o.queue.end.Load()
+	if o.queue.empty() {
+		return nil
+	} else if o.target.Options.Debug.DontSendLogs {
+		return fmt.Errorf("a dry run cannot deliver the queue of target %s; turn debug.dont_send_logs off", o.target.Name)
+	}
+	running, stop := context.WithTimeout(ctx, drainLimit/2)
+	defer stop()
+	alive, abandon := context.WithTimeout(ctx, drainLimit)
+	defer abandon()
+	o.draining.finish(alive)
+	defer func() { o.draining = startTask(o.drain) }()
+	if err := o.deliverQueue(running, alive); err != nil && alive.Err() == nil {
+		return err
+	} else if o.queue.head.Load() < end {
+		return cmp.Or(o.health.trouble(), errStillQueued)
+	}
+	return nil
 }

@@ -25,8 +25,9 @@ func (c *claims) each(ctx context.Context, visit func(container string, all []cl
 }
 
 // containersOf returns the containers that a target is known to have written under a config.
-func (e *Engine) containersOf(ctx context.Context, cfg *config.Config, t *config.Target) ([]string, error) {
-	found, inputs := map[string]bool{}, cfg.Feeding(t.Name)
+func (e *Engine) containersOf(ctx context.Context, cfg *config.Config, target string) ([]string, error) {
+	t := cfg.Target(target) // an outlet's own may be of an earlier config, which no route refers to
+	found, inputs := map[string]bool{}, cfg.Feeding(target)
 	if !t.Address.Fixed() {
 		var damaged error
 		for _, in := range inputs {
@@ -95,7 +96,17 @@ func (e *Engine) inherit(ctx context.Context, r *Rebuild, inputs []string) error
 	if carry(state.Owners.Key(r.successor()), state.Owners.Key(r.Target), r.renameOwner); err != nil {
 		return err
 	}
-	return e.letters.passOn(ctx, r.successor(), r.Target)
+	return cmp.Or(e.inheritDrift(ctx, r), e.letters.passOn(ctx, r.successor(), r.Target))
+}
+
+// inheritDrift replaces what the last verify found, which is of containers that serve no more.
+func (e *Engine) inheritDrift(ctx context.Context, r *Rebuild) error {
+	e.meters.of(pb.KindTarget, r.Target).drift.Store(e.meters.of(pb.KindTarget, r.successor()).drift.Load())
+	drift, err := state.GetValue(ctx, e.store, state.Drifts.Key(e.part.ownName(r.successor())))
+	if err != nil {
+		return err
+	}
+	return e.store.Apply(ctx, state.Changes{{Key: state.Drifts.Key(e.part.ownName(r.Target)), Value: drift}})
 }
 
 func (r *Rebuild) renamePlaces(rest, value []byte) (_, renamed []byte, err error) {
@@ -137,7 +148,7 @@ func (r *Rebuild) renameOwner(rest, value []byte) (renamed, _ []byte, err error)
 
 // forgetSuccessor removes what is stored of a successor that no longer runs.
 func (e *Engine) forgetSuccessor(ctx context.Context, r *Rebuild) error {
-	changes := state.Changes{{Key: state.Drifts.Key(r.successor())}}
+	changes := state.Changes{{Key: state.Drifts.Key(e.part.ownName(r.successor()))}}
 	err := e.claims.each(ctx, func(container string, _ []claim) {
 		if strings.HasSuffix(container, r.Suffix) {
 			changes.Remove(state.Containers.Key(container))

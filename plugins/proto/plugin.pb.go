@@ -3131,6 +3131,7 @@ type RebuildResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Suffix        string                 `protobuf:"bytes,1,opt,name=suffix,proto3" json:"suffix,omitempty"`
 	Swapped       []*Swapped             `protobuf:"bytes,2,rep,name=swapped,proto3" json:"swapped,omitempty"`
+	Warning       string                 `protobuf:"bytes,3,opt,name=warning,proto3" json:"warning,omitempty"` // from the first step: what the swap will cost those who read the containers, if anything
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3177,6 +3178,13 @@ func (x *RebuildResponse) GetSwapped() []*Swapped {
 		return x.Swapped
 	}
 	return nil
+}
+
+func (x *RebuildResponse) GetWarning() string {
+	if x != nil {
+		return x.Warning
+	}
+	return ""
 }
 
 type Swapped struct {
@@ -3509,10 +3517,11 @@ const file_plugin_proto_rawDesc = "" +
 	"\n" +
 	"STEP_BEGIN\x10\x00\x12\r\n" +
 	"\tSTEP_SWAP\x10\x01\x12\x0f\n" +
-	"\vSTEP_CANCEL\x10\x02\"`\n" +
+	"\vSTEP_CANCEL\x10\x02\"z\n" +
 	"\x0fRebuildResponse\x12\x16\n" +
 	"\x06suffix\x18\x01 \x01(\tR\x06suffix\x125\n" +
-	"\aswapped\x18\x02 \x03(\v2\x1b.director.plugin.v1.SwappedR\aswapped\"Y\n" +
+	"\aswapped\x18\x02 \x03(\v2\x1b.director.plugin.v1.SwappedR\aswapped\x12\x18\n" +
+	"\awarning\x18\x03 \x01(\tR\awarning\"Y\n" +
 	"\aSwapped\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x1c\n" +
 	"\tsuccessor\x18\x02 \x01(\tR\tsuccessor\x12\x12\n" +

@@ -30,25 +30,28 @@ func keptName(name, suffix string) string {
 	return name + strings.Replace(suffix, successorMark, keptMark, 1)
 }
 
-func (t *target) BeginRebuild(ctx context.Context, containers []string) (string, error) {
+func (t *target) BeginRebuild(ctx context.Context, containers []string) (suffix, warning string, err error) {
 	if t.Mode == modeMerge || t.Patches {
-		return "", sdk.Fatalf("with merge mode or patches an index holds more than its source can give again; reindex it on the server instead")
+		return "", "", sdk.Fatalf("with merge mode or patches an index holds more than its source can give again; reindex it on the server instead")
 	}
-	suffix := fmt.Sprintf("%s%s-%04x", successorMark, time.Now().UTC().Format("20060102150405"), rand.N(1<<16))
+	suffix = fmt.Sprintf("%s%s-%04x", successorMark, time.Now().UTC().Format("20060102150405"), rand.N(1<<16))
 	for _, name := range containers {
 		if len(name+suffix) > maxIndexBytes {
-			return "", sdk.Fatalf("the name %s leaves no room for the %d bytes that its successor's adds; shorten index", name, len(suffix))
+			return "", "", sdk.Fatalf("the name %s leaves no room for the %d bytes that its successor's adds; shorten index", name, len(suffix))
 		}
-		if _, err := t.handoverOf(ctx, name, suffix); err != nil {
-			return "", err
+		if h, err := t.handoverOf(ctx, name, suffix); err != nil {
+			return "", "", err
+		} else if h.isPlain() && warning == "" {
+			warning = name + " is a plain index, which must make way for an alias. While the server removes such an index, searches of " +
+				"its own name get a 503 for a moment; have them retry, or search through another alias, which meets no error"
 		}
 	}
 	for _, name := range containers {
 		if err := t.catalog.create(ctx, name+suffix); err != nil {
-			return "", errors.Join(err, t.CancelRebuild(context.WithoutCancel(ctx), suffix))
+			return "", "", errors.Join(err, t.CancelRebuild(context.WithoutCancel(ctx), suffix))
 		}
 	}
-	return suffix, nil
+	return suffix, warning, nil
 }
 
 func (t *target) CancelRebuild(ctx context.Context, suffix string) error {

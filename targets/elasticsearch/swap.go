@@ -117,7 +117,8 @@ func (t *target) handOver(ctx context.Context, due []*handover, force bool) erro
 		}
 		actions = append(actions, h.actions()...)
 	}
-	// Searches of an index fail while the server removes it, so its aliases leave first, and their searches get to end.
+	// A node closes a removed index's shards before its searches see the new cluster state, and they fail meanwhile.
+	// So its aliases leave first, and their searches get to end. Its own name cannot, since no alias may share that.
 	if early != nil {
 		if err := cmp.Or(t.updateAliases(ctx, early), sleep(ctx, time.Second)); err != nil {
 			return err

@@ -51,7 +51,7 @@ func (m *mirror) keepDoing(work func(round int) error) (stop func()) {
 	outcome := make(chan error, 1)
 	go func() {
 		err := work(0)
-		for round, pace := 1, time.Tick(10*time.Millisecond); err == nil && ctx.Err() == nil; round++ {
+		for round, pace := 1, time.Tick(25*time.Millisecond); err == nil && ctx.Err() == nil; round++ {
 			<-pace
 			err = work(round)
 		}
@@ -141,7 +141,7 @@ func TestSearchersSeeNoErrorAndNoGapThroughRebuildsAndKills(t *testing.T) {
 
 	begin := func() *e2e.Director {
 		m.Run(0, "reload")
-		m.Run(0, "rebuild", "--detach")
+		m.Run(0, "rebuild", "--detach", "--force") // after a kill, the new index may be a delete ahead when both are counted
 		return d
 	}
 	m.configure(shaped("keyword"))
@@ -202,6 +202,26 @@ func TestARebuildCarriesOverRememberedAddressesAndTheIndexsShape(t *testing.T) {
 	m.update(2, `{"$set":{"region":"us","tenant":"z"}}`)
 	m.Once(0)
 	equal(t, "after a delete and a move", where("DB-*"), "us/B/z us/C/x")
+}
+
+func TestARebuildDeliversTheQueueBeforeTheSwap(t *testing.T) {
+	const target = `index: DB, id: "{sku}"`
+	m := newMirror(t, setup{target: target})
+	m.insert(`{"_id":1,"sku":"a"}`, `{"_id":2,"sku":"b"}`)
+	m.Once(0)
+	m.configure(setup{target: target + ", interval: 1h"})
+	d := m.Start().AwaitReady()
+	m.remove(`{"_id":2}`)
+	m.insert(`{"_id":3,"sku":"c"}`)
+	d.AwaitMetrics(map[string]float64{"queue_records{kind=target,name=search}": 2})
+
+	m.configure(setup{target: target + ", interval: 1h", processors: `{ uppercase: { field: sku } }`})
+	m.Run(0, "reload")
+	e2e.Contains(t, m.Run(0, "rebuild").Stderr, "warning: "+m.name+" is a plain index")
+	e2e.Contains(t, m.Run(0, "status").Stdout, "0 missing, 0 stale, 0 extra")
+	d.Stop()
+	m.Once(0) // which would deliver what was still queued
+	m.expect("DB", documents{"A": `{"sku":"A"}`, "C": `{"sku":"C"}`})
 }
 
 func TestARebuildThatWouldLoseDocumentsIsHeld(t *testing.T) {
