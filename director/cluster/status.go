@@ -51,7 +51,7 @@ func (m *Member) clusterStatus(ctx context.Context) flow.Status {
 
 // keepReport prepares the status for the member's card. An engine may be slow to give it, and a renewal must not wait.
 func (m *Member) keepReport(term *state.Term) {
-	for m.prepareReport(); sleep(term.Life(), min(term.Interval(), time.Second)/2) == nil; {
+	for m.prepareReport(); sleep(term.Life(), term.Interval()/2) == nil; {
 		m.prepareReport()
 	}
 }

@@ -20,7 +20,7 @@ const (
 	callKind   = "call"
 )
 
-// renewals is how often a term is renewed within its length. Its holder gives it up one renewal early.
+// renewals is how often a term is renewed within its length, at least. Its holder gives it up one renewal early.
 const renewals = 7
 
 // ErrFenced is the error of a member whose term has lapsed, and whose work may be another's by now.
@@ -70,7 +70,7 @@ func (m *Mongo) Join(ctx context.Context, card Card, length time.Duration) (*Ter
 }
 
 // Interval is how often the term should be renewed.
-func (t *Term) Interval() time.Duration { return t.length / renewals }
+func (t *Term) Interval() time.Duration { return min(t.length/renewals, time.Second) }
 
 // Renew prolongs the term, and replaces its card. Calls come one at a time.
 func (t *Term) Renew(ctx context.Context, card Card) error { return t.renew(ctx, card, false) }
