@@ -3,7 +3,7 @@ package cluster
 import (
 	"fmt"
 	"maps"
-	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -54,11 +54,11 @@ func TestMostMembersDecideTheRoutingAndTheNewerBreaksATie(t *testing.T) {
 	a, b, c, leaving := card("a", "old", 1), card("b", "old", 2), card("c", "new", 3), card("d", "new", 4)
 	leaving.Units = nil
 	for want, cards := range map[string][]state.Card{"ab": {a, b, c, leaving}, "c": {a, c}, "": {leaving}} {
-		got := ""
-		for member := range slices.Values(crew(cards)) {
-			got += member.ID
+		var got []string
+		for _, member := range crew(cards) {
+			got = append(got, member.ID)
 		}
-		if got != want {
+		if strings.Join(got, "") != want {
 			t.Errorf("%q work, in place of %q", got, want)
 		}
 	}

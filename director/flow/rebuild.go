@@ -170,7 +170,7 @@ func (e *Engine) newRebuild(ctx context.Context, target string) (r Rebuild, err 
 	}
 	if !e.part.feedsAlone(target) {
 		return r, fmt.Errorf("several units of the cluster feed target %s, and they cannot swap at one moment; "+
-			"add a target with a new index, which gets a copy, and then move the alias on the server", target)
+			"set shards to 1 if it has one input, or else add a target with a new index, which gets a copy, and move the alias on the server", target)
 	}
 	if t.outlets[config.SuccessorName(target)] != nil {
 		return r, fmt.Errorf("a rebuild needs the name %s, which a target has; rename that", config.SuccessorName(target))

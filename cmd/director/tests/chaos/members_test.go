@@ -177,13 +177,41 @@ routes: {name: all, inputs: in, targets: out}
 	c.add("--log-level", "debug")
 	c.awaitSpread(1)
 	shown := c.Run(0, "status", "--format", "json").Output() + c.Run(0, "config").Output() + c.Run(0, "check").Output()
-	for _, collection := range []string{"_director.roster", "_director.entries"} {
+	stored := func(collection string) string {
 		var documents []bson.M
 		e2e.Check(t, e2e.Must(server.Client.Database("state").Collection(collection).Find(t.Context(), bson.D{}))(t).All(t.Context(), &documents))
-		shown += fmt.Sprintf("%s", documents)
+		return fmt.Sprintf("%s", documents)
 	}
+	shown += stored("_director.roster") + stored("_director.entries")
 	refused := c.Run(1, "run", "--listen", "off", "--state", uri(password+"x")).Output()
 	if e2e.Contains(t, refused, "signing in was refused"); strings.Contains(shown+refused+c.remove().Stop().Stderr, "s3cret") {
 		t.Errorf("the password is in:\n%s%s", shown, refused)
 	}
+}
+
+func TestAMemberWaitsOutAnOutageOfTheStore(t *testing.T) {
+	server := privateMongo(t)
+	p := suite.Project(t, `
+director: {state: %q, lease: 4s}
+inputs: {name: in, type: file, properties: {path: "in/*.jsonl", interval: 100ms}}
+targets: {name: out, type: file, properties: {path: out.jsonl}}
+routes: {name: all, inputs: in, targets: out}
+`, server.URIOf("state"))
+	d := p.Start()
+	deliver := func(name string) {
+		p.Write("in/"+name+".jsonl", `{"name":"`+name+`"}`+"\n")
+		d.Until(func() error {
+			if !strings.Contains(p.Read("out.jsonl"), name) {
+				return errors.New("the file lacks " + name)
+			}
+			return nil
+		})
+	}
+	deliver("before")
+	e2e.Check(t, server.Kill())
+	d.AwaitTrouble("cluster: ")
+	d.AwaitLog("gave up work")
+	e2e.Check(t, server.Restart(e2e.Context(t)))
+	deliver("after")
+	d.AwaitReady().Stop()
 }
