@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/datastream-director/datastream/director/state"
@@ -165,13 +166,13 @@ func (s *Status) Verdict() string {
 	if len(s.Troubles) == 0 {
 		return "ready"
 	}
-	verdict := "not ready; "
+	parts := []string{"not ready"}
 	for _, c := range slices.Concat(s.Inputs, s.Processors, s.Targets) {
 		if c.Trouble != "" || c.Condition == Starting {
-			verdict += fmt.Sprintf("%s %s is %s; ", c.Kind, c.Name, c.Condition)
+			parts = append(parts, fmt.Sprintf("%s %s is %s", c.Kind, c.Name, c.Condition))
 		}
 	}
-	return verdict + "director status says why"
+	return strings.Join(append(parts, "director status says why"), "; ")
 }
 
 func byName(a, b Component) int { return cmp.Compare(a.Name, b.Name) }
