@@ -3,6 +3,7 @@ package flow
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"log/slog"
 	"slices"
@@ -158,7 +159,7 @@ func appendDocument(dst []byte, namespace string, key record.Key) []byte {
 
 func (d *dependencies) recordDocuments(ctx context.Context, w *draft, b *batch) error {
 	if b.isDrop() {
-		return d.forget(ctx, w, b.records[0].Namespace)
+		return d.forget(ctx, w, &b.records[0])
 	}
 	keys, subjects, uses := make([][]byte, len(b.records)), make([][]subject, len(b.records)), b.uses
 	all := make([]subject, 0, len(uses))
@@ -177,47 +178,75 @@ func (d *dependencies) recordDocuments(ctx context.Context, w *draft, b *batch) 
 	}
 	for i, key := range keys {
 		if key != nil {
-			d.depend(w, key, subjects[i], b.requested)
+			d.depend(w, key, &b.records[i], subjects[i], b.requested)
 		}
 	}
 	return nil
 }
 
-// depend replaces a document's subjects, or adds to them if only some targets' pipelines have had their say.
-func (d *dependencies) depend(w *draft, key []byte, now []subject, partial bool) {
-	var before []subject
-	for stored := w.get(key); len(stored) >= len(subject{}); stored = stored[len(subject{}):] {
-		before = append(before, subject(stored))
+// reliance is what is stored of a source document: its subjects, in order, and the version that has given them.
+type reliance struct {
+	version  int64
+	subjects []subject
+}
+
+const versionBytes = 8
+
+func parseReliance(stored []byte) (r reliance) {
+	if len(stored) < versionBytes {
+		return r
 	}
-	if partial {
-		now = append(now, before...)
+	r.version = int64(binary.BigEndian.Uint64(stored))
+	for stored = stored[versionBytes:]; len(stored) >= len(subject{}); stored = stored[len(subject{}):] {
+		r.subjects = append(r.subjects, subject(stored))
+	}
+	return r
+}
+
+func (r reliance) encode() []byte {
+	if len(r.subjects) == 0 {
+		return nil
+	}
+	stored := binary.BigEndian.AppendUint64(make([]byte, 0, versionBytes+len(r.subjects)*len(subject{})), uint64(r.version))
+	for _, s := range r.subjects {
+		stored = append(stored, s[:]...)
+	}
+	return stored
+}
+
+// depend replaces a document's subjects with those of its record. It adds to them where a target may keep what it has:
+// if only some targets' pipelines have had their say, or if the record is older than one that went ahead of the stream.
+func (d *dependencies) depend(w *draft, key []byte, r *record.Record, now []subject, partial bool) {
+	before := parseReliance(w.get(key))
+	if partial || r.Version != 0 && r.Version < before.version {
+		now = append(now, before.subjects...)
 	}
 	compare := func(a, b subject) int { return bytes.Compare(a[:], b[:]) }
 	slices.SortFunc(now, compare)
-	if now = slices.Compact(now); slices.Equal(before, now) {
+	// An event's version is not worth a write, since a replay of older events ends with it.
+	if now = slices.Compact(now); r.Op != record.Copy && slices.Equal(before.subjects, now) {
 		return
 	}
-	document, value := key[len(d.subjects):], make([]byte, 0, len(now)*len(subject{}))
-	for _, s := range before {
+	document := key[len(d.subjects):]
+	for _, s := range before.subjects {
 		if _, kept := slices.BinarySearchFunc(now, s, compare); !kept {
 			w.changes.Remove(slices.Concat(d.dependents, s[:], document))
 		}
 	}
 	for _, s := range now {
-		if _, had := slices.BinarySearchFunc(before, s, compare); !had {
+		if _, had := slices.BinarySearchFunc(before.subjects, s, compare); !had {
 			w.add(slices.Concat(d.dependents, s[:], document))
 		}
-		value = append(value, s[:]...)
 	}
-	w.update(key, value)
+	w.update(key, reliance{max(r.Version, before.version), now}.encode())
 }
 
 // forget removes the dependencies of a namespace that has been dropped.
-func (d *dependencies) forget(ctx context.Context, w *draft, namespace string) error {
-	return eachStoredPage(ctx, d.store, appendDocument(slices.Clip(d.subjects), namespace, nil), func(page state.Changes) error {
+func (d *dependencies) forget(ctx context.Context, w *draft, drop *record.Record) error {
+	return eachStoredPage(ctx, d.store, appendDocument(slices.Clip(d.subjects), drop.Namespace, nil), func(page state.Changes) error {
 		for _, entry := range page {
 			w.loaded[string(entry.Key)] = entry.Value
-			d.depend(w, entry.Key, nil, false)
+			d.depend(w, entry.Key, drop, nil, false)
 		}
 		return w.spill(ctx)
 	})
