@@ -3,6 +3,7 @@ package mongodb
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -20,15 +21,18 @@ type joins struct {
 	namespaces []string
 	// fields holds, by namespace, the top-level fields that a change must bring.
 	fields map[string][]string
+	// paths holds the same fields in full, as their steps.
+	paths map[string][][]string
 }
 
 func (d *deployment) join(wanted []*sdk.Joined) {
-	j := joins{fields: map[string][]string{}}
+	j := joins{fields: map[string][]string{}, paths: map[string][][]string{}}
 	for _, w := range wanted {
 		j.namespaces = append(j.namespaces, w.Namespace)
 		for _, path := range w.Fields {
-			if top, _, _ := strings.Cut(path, "."); !slices.Contains(j.fields[w.Namespace], top) {
-				j.fields[w.Namespace] = append(j.fields[w.Namespace], top)
+			steps := strings.Split(path, ".")
+			if j.paths[w.Namespace] = append(j.paths[w.Namespace], steps); !slices.Contains(j.fields[w.Namespace], steps[0]) {
+				j.fields[w.Namespace] = append(j.fields[w.Namespace], steps[0])
 			}
 		}
 	}
@@ -50,18 +54,54 @@ func (d *deployment) streamed() *selection {
 	return s
 }
 
-// stages keep what an update has assigned to the wanted fields. The lookup of its document may come too late to see it.
+// stages keep what an update has assigned to the wanted fields, or within them. The lookup of its document may come too
+// late to see it.
 func (j joins) stages() []bson.M {
-	assigned := bson.M{}
-	for _, names := range j.fields {
-		for _, name := range names {
-			assigned[name] = "$updateDescription.updatedFields." + name
-		}
-	}
-	if len(assigned) == 0 {
+	wanted := slices.Concat(slices.Collect(maps.Values(j.fields))...)
+	if len(wanted) == 0 {
 		return nil
 	}
-	return []bson.M{{"$addFields": bson.M{"assigned": assigned}}}
+	slices.Sort(wanted)
+	top := bson.M{"$arrayElemAt": bson.A{bson.M{"$split": bson.A{"$$this.k", "."}}, 0}}
+	return []bson.M{{"$addFields": bson.M{"assigned": bson.M{"$filter": bson.M{
+		"input": bson.M{"$objectToArray": "$updateDescription.updatedFields"},
+		"cond":  bson.M{"$in": bson.A{top, wanted}},
+	}}}}}
+}
+
+// assignments visits, for each value that an update has put on a wanted path, a document that holds just that.
+func (j joins) assignments(event bson.Raw, namespace string, visit func(document []byte)) {
+	assigned, ok := event.Lookup("assigned").ArrayOK()
+	if !ok {
+		return
+	}
+	for _, pair, rest, ok := rawbson.Next(rawbson.Elements(assigned)); ok; _, pair, rest, ok = rawbson.Next(rest) {
+		place, _ := rawbson.Lookup(pair.Data, "k")
+		v, _ := rawbson.Lookup(pair.Data, "v")
+		for _, path := range j.paths[namespace] {
+			value := bsoncore.Value{Type: bsoncore.Type(v.Type), Data: v.Data}
+			steps := stepsTo(string(place.Text()), path)
+			for _, step := range slices.Backward(steps) {
+				value = bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: bsoncore.BuildDocument(nil, bsoncore.AppendValueElement(nil, step, value))}
+			}
+			if len(steps) > 0 {
+				visit(value.Data)
+			}
+		}
+	}
+}
+
+// stepsTo returns the steps of a path that lead to a place, such as lines.2.sku, or none if that is off the path.
+func stepsTo(place string, path []string) []string {
+	taken := 0
+	for step := range strings.SplitSeq(place, ".") {
+		if taken < len(path) && step == path[taken] {
+			taken++
+		} else if isIndex := strings.Trim(step, "0123456789") == ""; !isIndex {
+			return nil
+		}
+	}
+	return path[:taken]
 }
 
 // joinedChanges are those of one batch from the stream.
@@ -86,9 +126,11 @@ func (j joins) note(event bson.Raw, batch *events) {
 		if id := event.Lookup("documentKey", "_id"); op != record.Drop {
 			r.Key = batch.arena.key(rawbson.Value{Type: rawbson.Type(id.Type), Data: id.Value})
 		}
-		if assigned, ok := event.Lookup("assigned").DocumentOK(); ok && body == nil && len(rawbson.Elements(assigned)) > 0 {
-			r.Body = pick(assigned, j.fields[r.Namespace])
-			batch.joined.list = append(batch.joined.list, r)
+		if body == nil {
+			j.assignments(event, r.Namespace, func(document []byte) {
+				r.Body = document
+				batch.joined.list = append(batch.joined.list, r)
+			})
 		}
 		r.Body = pick(body, j.fields[r.Namespace])
 		seconds, increment, _ := event.Lookup("clusterTime").TimestampOK()

@@ -159,6 +159,27 @@ func TestRelateTracesChildrenAndChains(t *testing.T) {
 	l.sync(`items/1 {"notes":0,"city":"Bergen"}`, `items/2 {"notes":0,"city":"none"}`)
 }
 
+// A script that ran between two changes has seen the value in between.
+func TestRelateFollowsAValueThatWasHeldBriefly(t *testing.T) {
+	l := newLab(t, setup{input: `relate: [{from: "${DB}.notes", foreign_field: about.items, namespace: "${DB}.items"}]`})
+	l.fill(6)
+	l.insertInto("notes", `{"_id":1,"about":[{"items":[0],"other":0}]}`)
+	l.Once(0)
+	l.setIn("notes", `{}`, `{"about.0.items.0":1,"about.0.other":5}`)
+	l.setIn("notes", `{}`, `{"about.0.items":[2]}`)
+	l.setIn("notes", `{}`, `{"about":{"items":3}}`)
+	l.setIn("notes", `{}`, `{"about.items":4}`)
+	equal(t, "documents sent", l.Once(0).Count("written"), 5)
+}
+
+func TestRelateStopsAtMaxDepth(t *testing.T) {
+	l := newLab(t, setup{input: `relate: [{from: "${DB}.items", namespace: "${DB}.items", local_field: parent, max_depth: 2}]`})
+	l.insert(`{"_id":1}`, `{"_id":2,"parent":1}`, `{"_id":3,"parent":2}`, `{"_id":4,"parent":3}`)
+	l.Once(0)
+	l.set(1, `{"name":"new"}`)
+	equal(t, "documents sent", l.Once(0).Count("written"), 3)
+}
+
 func TestAJoinThatIsTooLargeIsADeadLetterUntilItShrinks(t *testing.T) {
 	l := newLab(t, setup{processors: `lookup: {from: "${DB}.notes", local_field: _id, foreign_field: item, as: notes, many: true}, set: {field: notes, expr: len(notes)}`})
 	l.fill(2)
