@@ -159,6 +159,6 @@ func (p *page) flush(ctx context.Context) error {
 		close(stored)
 	}
 	p.open, p.changes, p.mark, p.waiters = false, nil, 0, nil
-	p.timer.Reset(storeInterval)
+	p.timer.Reset(p.part.storeInterval())
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/host"
@@ -69,6 +70,15 @@ func (p *part) delivers(target string) bool {
 }
 
 func (p *part) feedsAlone(target string) bool { return p == nil || slices.Contains(p.Sole, target) }
+
+// storeInterval is longer for a shard of changes, so that a transaction's fixed cost stays small beside its share of
+// the records. An input of events may be waiting to acknowledge them.
+func (p *part) storeInterval() time.Duration {
+	if p != nil && p.judge != nil {
+		return 3 * storeInterval
+	}
+	return storeInterval
+}
 
 // ownName returns the name under which the engine keeps what it knows of its own share of a target.
 func (p *part) ownName(target string) string {
