@@ -54,7 +54,7 @@ func TestAScriptsFailures(t *testing.T) {
 		{scriptStep(`return {get a() { for (;;); }}`, "timeout: 200ms"), `{}`, `...ran for more than 200ms`},
 		{scriptStep(`(function f() { f() })()`), `{}`, `...nested more than 1000 deep`},
 		{scriptStep(`doc.self = doc; return doc`), `{}`, `...contains itself`},
-		{scriptStep(`var a = ["x".repeat(1e6)]; for (var i = 0; i < 40; i++) a = [a, a]; return {a: a}`), `{}`, `...more than 256 MiB`},
+		{scriptStep(`var a = ["x".repeat(1e6)]; for (var i = 0; i < 40; i++) a = [a, a]; return {a: a}`, "timeout: 1m"), `{}`, `...more than 256 MiB`},
 		{scriptStep(`return JSON.parse("[".repeat(1e5) + "]".repeat(1e5))`), `{}`, `...nested too deeply`},
 		{scriptStep(`return {at: new Date("never")}`), `{}`, `...invalid Date`},
 		{scriptStep(`return Promise.resolve(doc)`), `{}`, `...returned a promise`},

@@ -25,8 +25,9 @@ const (
 	longestText = 2 << 10 // of a line in the log, or of what a script throws
 )
 
-// The interpreter cannot interrupt a regular expression that backtracks, and has no setting of its own for this.
-func init() { regexp2.DefaultMatchTimeout = LongestTimeout + time.Second }
+// The interpreter cannot interrupt a regular expression that backtracks, and has no setting of its own for this. So one
+// limit serves all scripts, which is just past the default timeout.
+func init() { regexp2.DefaultMatchTimeout = 6 * time.Second }
 
 // Underscore 1.4, which Monstache has, fills a template at once if it is given data.
 const underscoreTemplate = `;(function (compile) {
@@ -69,9 +70,7 @@ func (s *Script) newMachine() (*machine, *Error) {
 		}
 		return m.item.Now()
 	})
-	m.alarm = newAlarm(s.timeout, func() {
-		m.Interrupt(fmt.Errorf("the script ran for more than %s; look for a loop that does not end, or raise timeout", s.timeout))
-	})
+	m.alarm = newAlarm(s.timeout, liveHeap, func(cause error) { m.Interrupt(cause) })
 	m.enter, _ = goja.AssertFunction(m.ToValue(func(goja.FunctionCall) goja.Value {
 		m.task()
 		return goja.Undefined()
