@@ -33,6 +33,7 @@ type fake struct {
 	calls atomic.Int32
 	mu    sync.Mutex
 	held  map[string]int64 // versions by id
+	texts map[string]string
 }
 
 func (f *fake) serve() {
@@ -69,14 +70,14 @@ func (f *fake) Configure(_ context.Context, request *pb.ConfigureRequest) (*pb.C
 	if !json.Valid(request.Settings) && f.fault != "takes anything" {
 		return nil, errors.New("not JSON")
 	}
-	traits := &pb.TargetTraits{Keeps: pb.TargetTraits_KEEPS_LATEST, Id: &pb.Template{Text: "{$key}"}, Versioned: true, Scans: true}
+	traits := &pb.TargetTraits{Keeps: pb.TargetTraits_KEEPS_LATEST, Id: &pb.Template{Text: "{$key}"}, Versioned: true, Scans: true, Compares: true}
 	switch f.fault {
 	case "no id":
 		traits.Id = nil
 	case "shifting traits":
 		traits.BatchSize = uint32(os.Getpid())
 	}
-	return &pb.ConfigureResponse{Target: traits}, nil
+	return &pb.ConfigureResponse{Target: traits, Input: &pb.InputTraits{LooksUp: true}}, nil
 }
 
 func (f *fake) Check(context.Context, *pb.CheckRequest) (*pb.CheckResponse, error) {
@@ -119,11 +120,11 @@ func (f *fake) Write(_ context.Context, batch *pb.Batch) (*pb.WriteResponse, err
 		case malformed != nil, f.fault == "only JSON" && r.Format == record.BSON,
 			f.fault == "refuses duplicates" && known, f.fault == "delete must find" && r.Op == record.Delete && !known:
 			response.Failures = append(response.Failures, &pb.Failure{Index: uint32(i), Rejected: true, Reason: "refused"})
-		case r.Version < version && f.fault != "last write wins":
+		case r.Version < version && f.fault != "last write wins" && (!r.Overrides() || f.fault == "refuses repairs"):
 		case r.Op == record.Delete && f.fault != "keeps the deleted":
 			delete(f.held, string(r.ID))
 		default:
-			f.held[string(r.ID)], journal = r.Version, append(journal, line...)
+			f.held[string(r.ID)], f.texts[string(r.ID)], journal = r.Version, string(r.Body), append(journal, line...)
 		}
 	}
 	if f.fault != "forgets" {
@@ -138,6 +139,31 @@ func (f *fake) Scan(_ *pb.ScanRequest, stream grpc.ServerStreamingServer[pb.Scan
 		packer.Add(&record.Record{Version: version, Address: record.Address{ID: []byte(id)}})
 	}
 	return stream.Send(&pb.ScanResponse{Batch: packer.Batch()})
+}
+
+func (f *fake) Compare(_ context.Context, batch *pb.Batch) (*pb.CompareResponse, error) {
+	records, err := batch.Unpack(nil)
+	response := new(pb.CompareResponse)
+	for i, r := range records {
+		_, known := f.held[string(r.ID)]
+		if known != r.Op.HasBody() || known && f.texts[string(r.ID)] != string(r.Body) && f.fault != "sees no edit" {
+			response.Differences = append(response.Differences, &pb.Difference{Index: uint32(i), Missing: !known})
+		}
+	}
+	return response, err
+}
+
+func (f *fake) Lookup(request *pb.LookupRequest, stream grpc.ServerStreamingServer[pb.LookupResponse]) error {
+	records, err := request.Batch.Unpack(nil)
+	for i := range records {
+		r := &records[i]
+		if _, gone := strconv.Atoi(r.Key.String()); gone == nil || f.fault == "finds anything" {
+			r.Op, r.Body = record.Copy, []byte("{}")
+		} else {
+			r.Op = record.Delete
+		}
+	}
+	return errors.Join(err, stream.Send(&pb.LookupResponse{Batch: new(pb.Packer).Pack(records)}))
 }
 
 func (f *fake) Process(_ context.Context, batch *pb.Batch) (*pb.ProcessResponse, error) {

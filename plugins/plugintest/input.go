@@ -18,6 +18,7 @@ func inputChecks() []check {
 		{"sends sound records", (*trial).sendsSoundRecords},
 		{"repeats its keys", (*trial).repeatsKeys},
 		{"loses nothing in a crash", (*trial).losesNothing},
+		{"looks up documents", (*trial).looksUpDocuments},
 		{"resumes at the end", (*trial).resumesAtEnd},
 		{"stops when asked", (*trial).stopsWhenAsked},
 	}

@@ -16,7 +16,7 @@ import (
 
 func TestMain(m *testing.M) {
 	if os.Getenv(pb.Handshake().MagicCookieKey) != "" {
-		(&fake{kind: os.Args[1], fault: os.Args[2], journal: os.Args[3], held: map[string]int64{}}).serve()
+		(&fake{kind: os.Args[1], fault: os.Args[2], journal: os.Args[3], held: map[string]int64{}, texts: map[string]string{}}).serve()
 		return
 	}
 	m.Run()
@@ -59,6 +59,7 @@ func breakages() []breakage {
 		{"input", "counts from 0", "sends sound records", "count from 1"},
 		{"input", "random keys", "repeats its keys", "other keys"},
 		{"input", "runs ahead", "loses nothing in a crash", "was lost"},
+		{"input", "finds anything", "looks up documents", "one delete"},
 		{"input", "no positions", "resumes at the end", "4 records again"},
 		{"input", "ignores Stop", "stops when asked", "not done within"},
 
@@ -73,6 +74,8 @@ func breakages() []breakage {
 		{"target", "forgets", "keeps what it confirmed", "was gone"},
 		{"target", "keeps the deleted", "lists what it holds", "[0 1 2] where [0 1]"},
 		{"target", "last write wins", "ignores older versions", "lists version 10"},
+		{"target", "sees no edit", "compares what it holds", "differs same same]"},
+		{"target", "refuses repairs", "lets a repair win", "lost to a higher version"},
 
 		{"processor", "needs records", "takes an empty batch", "panic: no records"},
 		{"processor", "reverses", "answers each record in order", "keep the order"},

@@ -31,6 +31,8 @@ func targetChecks() []check {
 		{"keeps what it confirmed", (*trial).keepsWhatItConfirmed},
 		{"lists what it holds", (*trial).listsWhatItHolds},
 		{"ignores older versions", (*trial).ignoresOlderVersions},
+		{"compares what it holds", (*trial).comparesWhatItHolds},
+		{"lets a repair win", (*trial).letsRepairWin},
 	}
 }
 
@@ -66,16 +68,20 @@ func (t *trial) address(r *record.Record) record.Address {
 	return address
 }
 
+func (t *trial) addressed(records []record.Record) *pb.Batch {
+	var packer pb.Packer
+	for _, r := range records {
+		r.Address = t.address(&r)
+		packer.Add(&r)
+	}
+	return packer.Batch()
+}
+
 // write sends records until each has a verdict, as director would, and returns the reasons for rejections by key.
 func (t *trial) write(ctx context.Context, records []record.Record) (map[string]string, error) {
 	rejected := map[string]string{}
 	for {
-		var packer pb.Packer
-		for _, r := range records {
-			r.Address = t.address(&r)
-			packer.Add(&r)
-		}
-		response, err := t.plugin.Write(ctx, packer.Batch())
+		response, err := t.plugin.Write(ctx, t.addressed(records))
 		if err != nil {
 			return nil, fmt.Errorf("a write of %d records failed: %w", len(records), t.plugin.Explain(err))
 		}
