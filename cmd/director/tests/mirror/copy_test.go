@@ -37,11 +37,12 @@ func TestAnInterruptedCopyGoesOnFromWhereItWas(t *testing.T) {
 func TestACopyWhoseCursorIsKilledIsNotTakenForDone(t *testing.T) {
 	l := newLabOn(t, privateMongo(t, testbed.MongoOptions{}), setup{input: "copy_rate: 4000"})
 	l.fill(6000)
+	// At this rate the copy takes 15 pages, so it fails in its middle.
+	l.command("admin", `{"configureFailPoint": "failCommand", "mode": {"skip": 8}, "data": {"failCommands": ["find"], "errorCode": 237}}`)
 	d := l.Start("--once")
-	l.awaitCount(d, 1)
-	l.command("admin", `{"configureFailPoint": "failCommand", "mode": {"times": 3}, "data": {"failCommands": ["find"], "errorCode": 237}}`)
+	d.AwaitLog("CursorKilled")
+	l.command("admin", `{"configureFailPoint": "failCommand", "mode": "off"}`)
 	result := d.Wait(0)
-	e2e.Contains(t, result.Stderr, "CursorKilled")
 	equal(t, "documents", l.count(), 6000)
 	equal(t, "written", result.Count("written"), 6000)
 }
