@@ -98,9 +98,9 @@ func (a *audit) catchUp(ctx context.Context, c *cursor, round byte) error {
 	})
 }
 
-// takeDrop notes a record if it is a drop, and reports whether it is.
+// takeDrop notes a record if it is a drop, and reports whether it is. A pruning heeds drops only when it looks again.
 func (a *audit) takeDrop(r record.Record) bool {
-	if r.Op == record.Drop && !a.prunes {
+	if r.Op == record.Drop && (!a.prunes || a.round > 0) {
 		a.drops = append(a.drops, r)
 	}
 	return r.Op == record.Drop

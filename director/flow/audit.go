@@ -38,6 +38,8 @@ type audit struct {
 	// prunes says that only leftovers are of interest, and namespaces, if set, only in those.
 	prunes     bool
 	namespaces []string
+	// forced and stranger are as in the debt that a pruning pays.
+	forced, stranger bool
 	// since is where the snapshot has come to in the source's changes.
 	since cursor
 	// round counts the times that the findings have been looked at again.
@@ -48,12 +50,17 @@ type audit struct {
 	joins bool
 	// illegible are the containers whose ids are not those that were sent.
 	illegible []string
+	// anothers are the containers with leftovers that seem to be from another source.
+	anothers []string
+	// settled forgets the heritages once a pruning has succeeded, since their documents may go in time.
+	settled state.Changes
 
 	mu     sync.Mutex
 	report Report
-	// documents counts those of the source, and addresses what the routes make of them. Feeds has where that goes.
+	// documents counts those of the source, and addresses what the routes make of them. Feeds has where that goes,
+	// and how many documents are to be there.
 	documents, addresses int64
-	feeds                map[feed]bool
+	feeds                map[feed]int
 	// lacking has the containers in which a document is missing.
 	lacking map[string]bool
 }
@@ -64,7 +71,7 @@ type feed struct{ namespace, container string }
 // audit lends work an audit of a target.
 func (s *source) audit(ctx context.Context, target string, v Verification, work func(*audit) error) (err error) {
 	a := &audit{source: s, Verification: v, routes: s.plan.Load(), seed: rand.Uint64(), pace: rate.NewLimiter(rate.Inf, math.MaxInt)}
-	a.feeds, a.lacking = map[feed]bool{}, map[string]bool{}
+	a.feeds, a.lacking = map[feed]int{}, map[string]bool{}
 	if a.link = a.routes.linkTo(target); v.Rate > 0 {
 		a.pace = rate.NewLimiter(rate.Limit(v.Rate), v.Rate)
 	}
@@ -82,10 +89,7 @@ func (s *source) audit(ctx context.Context, target string, v Verification, work 
 }
 
 func (a *audit) verify(ctx context.Context) error {
-	debts, err := a.debts.load(ctx)
-	if name := a.link.Target.Name; err == nil && (debts[name].Copying || slices.Contains(a.served.Awaiting, name)) {
-		err = ErrCopying
-	}
+	err := a.demandCopied(ctx)
 	if err == nil {
 		err = a.survey(ctx)
 	}
@@ -109,6 +113,17 @@ func (a *audit) verify(ctx context.Context) error {
 		a.report.note("the repairs wait in the target's queue, and arrive with it")
 	}
 	return err
+}
+
+// demandCopied fails if a copy is under way or due, as the first one is until the input's first read has begun.
+func (a *audit) demandCopied(ctx context.Context) error {
+	stored, err1 := a.positions(ctx)
+	debts, err2 := a.debts.load(ctx)
+	name, unread := a.link.Target.Name, a.isFollowing() && len(stored) == 0 && a.served.Servers == nil
+	if err := errors.Join(err1, err2); err != nil || !unread && !debts[name].Copying && !slices.Contains(a.served.Awaiting, name) {
+		return err
+	}
+	return ErrCopying
 }
 
 // survey makes the first findings.

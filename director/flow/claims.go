@@ -30,6 +30,8 @@ type claim struct {
 	// Spelling is a hash of the container's name before cleaning.
 	Spelling uint64 `json:"spelling"`
 	IDPrefix string `json:"id_prefix,omitempty"`
+	// Shared says that a config has had others write there too. Their documents outlast that config.
+	Shared bool `json:"shared,omitempty"`
 }
 
 // isNear reports whether a claim is on the target's own server. Only its name tells if the target names none.
@@ -39,10 +41,10 @@ func (c claim) isNear(t *config.Target) bool {
 
 // claim notes that a namespace feeds a container, and returns what its default ids must start with. Active reports
 // whether a target is in use.
-func (c *claims) claim(ctx context.Context, t *config.Target, pattern, namespace string, active func(string) bool) (string, error) {
+func (c *claims) claim(ctx context.Context, l *config.Link, pattern, namespace string, active func(string) bool) (string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	key := state.Containers.Key(t.Address.Clean(pattern))
+	key := state.Containers.Key(l.Target.Address.Clean(pattern))
 	for { // another member of a cluster may claim the container meanwhile
 		var all []claim
 		stored, err := state.GetValue(ctx, c.store, key)
@@ -52,7 +54,7 @@ func (c *claims) claim(ctx context.Context, t *config.Target, pattern, namespace
 		if err != nil {
 			return "", err
 		}
-		prefix, changed := c.add(all, t, pattern, namespace, active)
+		prefix, changed := c.add(all, l, pattern, namespace, active)
 		if changed == nil {
 			return prefix, nil
 		}
@@ -63,9 +65,11 @@ func (c *claims) claim(ctx context.Context, t *config.Target, pattern, namespace
 }
 
 // add returns the claims with the namespace's among them, or nil if it is there already.
-func (c *claims) add(all []claim, t *config.Target, pattern, namespace string, active func(string) bool) (idPrefix string, changed []claim) {
+func (c *claims) add(all []claim, l *config.Link, pattern, namespace string, active func(string) bool) (idPrefix string, changed []claim) {
+	t := l.Target
 	ours := claim{Target: t.Name, Servers: t.Traits.Servers, Namespace: namespace, Spelling: xxh3.HashString(pattern)}
 	at := slices.IndexFunc(all, func(other claim) bool { return other.isNear(t) && other.Namespace == namespace })
+	ours.Shared = l.Shared() || at >= 0 && all[at].Shared
 	// One that differs only by an edit of the config, as when a collection is renamed, is no rival.
 	rival := slices.IndexFunc(all, func(other claim) bool {
 		return other.isNear(t) && other.IDPrefix == "" && (other.Spelling != ours.Spelling || other.Target != t.Name && active(other.Target))

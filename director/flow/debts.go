@@ -3,7 +3,6 @@ package flow
 import (
 	"bytes"
 	"context"
-	"errors"
 	"maps"
 	"reflect"
 	"slices"
@@ -153,22 +152,13 @@ func (s *session) inspect(ctx context.Context, in *config.Input, l *link, copied
 		case err != nil:
 		case !in.Watches(namespace):
 			err = state.RemoveAll(ctx, s.store, state.Feeds.Key(in.Name, l.Target.Name, namespace))
-		case copied && d.Owed == 0 && container != "" && tellsOurs(l) && s.lists(l) && reaches(in, namespace, l.Target) && l.outlet.mayHold(ctx, container):
-			d.Owed, d.Stranger = 1, !known
+		case copied && d.Owed == 0 && container != "" && tellsOurs(l) && s.lists(l) && reaches(in, namespace, l.Target):
+			if _, holds := l.outlet.glance(ctx, container); holds {
+				d.Owed, d.Stranger = 1, !known
+			}
 		}
 	}
 	return d, err
-}
-
-// mayHold is false only for a container that is known to be empty. It must not hold up a target's queue for long.
-func (o *outlet) mayHold(ctx context.Context, container string) bool {
-	patience := 3 * checkInterval
-	if o.target.Queued() {
-		patience = checkInterval
-	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	return o.scan(ctx, container, func([]record.Record) error { return errEnough }) != nil
 }
 
 // meeting is a feed of one target.
@@ -220,14 +210,17 @@ func (c *conveyor) introduce(ctx context.Context, l *link, m meeting) error {
 	if c.met[m] = true; known != nil || err != nil {
 		return err
 	}
-	byTarget, err := c.debts.load(ctx)
-	holds := m.container != "" && (byTarget[m.target].Stranger || l.outlet.mayHold(ctx, m.container))
-	return errors.Join(err, c.debts.edit(ctx, func(byTarget map[string]debt) {
+	var found heritage
+	holds := false
+	if m.container != "" {
+		found, holds = l.outlet.glance(ctx, m.container)
+	}
+	return c.debts.edit(ctx, func(byTarget map[string]debt) {
 		if d := byTarget[m.target]; holds {
 			d.Owed, d.Stranger = d.Owed+1, true
 			byTarget[m.target] = d
 		}
-	}, state.JSON(key, true)))
+	}, state.JSON(key, found))
 }
 
 // finishCopy is called when a round is done and all of it is stored.

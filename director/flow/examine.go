@@ -91,16 +91,18 @@ func (a *audit) examine(ctx context.Context, documents []record.Record) error {
 // target may have from earlier.
 func (a *audit) register(ctx context.Context, yields []yield) error {
 	prints, addresses := make([]fingerprint, 0, len(yields)), 0
-	var feeds []feed
+	feeds := map[feed]int{}
 	var spelling addresser
 	workspace := pipelines.NewWorkspace(a.input.Name)
 	for _, y := range yields {
 		namespace := y.source.Namespace
 		for i := range y.records {
 			prints, addresses = append(prints, a.printOfAddress(namespace, &y.records[i].Address)), addresses+1
-			if f := (feed{namespace, y.records[i].Container}); feeds == nil || feeds[len(feeds)-1] != f {
-				feeds = append(feeds, f)
+			written := 0
+			if y.records[i].Op.HasBody() {
+				written = 1
 			}
+			feeds[feed{namespace, y.records[i].Container}] += written
 		}
 		if a.link.Remembers {
 			prints = append(prints, a.printOfDocument(y.source))
@@ -117,8 +119,8 @@ func (a *audit) register(ctx context.Context, yields []yield) error {
 		}
 	}
 	a.mu.Lock()
-	for _, f := range feeds {
-		a.feeds[f] = true
+	for f, written := range feeds {
+		a.feeds[f] += written
 	}
 	a.documents, a.addresses = a.documents+int64(len(yields)), a.addresses+int64(addresses)
 	a.mu.Unlock()
@@ -221,8 +223,13 @@ func (a *audit) suspects(ctx context.Context, yields []yield) (suspects []suspec
 }
 
 func (a *audit) compare(ctx context.Context, records []record.Record) ([]*pb.Difference, error) {
+	response, err := a.askToCompare(ctx, records)
+	return response.GetDifferences(), err
+}
+
+func (a *audit) askToCompare(ctx context.Context, records []record.Record) (*pb.CompareResponse, error) {
 	if len(records) == 0 {
-		return nil, nil
+		return new(pb.CompareResponse), nil
 	}
 	var response *pb.CompareResponse
 	packed := new(pb.Packer).Pack(records)
@@ -240,5 +247,5 @@ func (a *audit) compare(ctx context.Context, records []record.Record) ([]*pb.Dif
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.report.Add(Report{Notes: response.GetCaveats()})
-	return response.GetDifferences(), err
+	return response, err
 }

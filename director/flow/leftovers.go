@@ -27,8 +27,8 @@ func (a *audit) findLeftovers(ctx context.Context) error {
 				return err
 			}
 		}
-		if f := (feed{namespace, fixedContainer(a.input, a.link.Target, namespace)}); f.container != "" && !a.feeds[f] {
-			owners[f.container] = append(owners[f.container], namespace)
+		if container := fixedContainer(a.input, a.link.Target, namespace); container != "" {
+			owners[container] = append(owners[container], namespace)
 		}
 	}
 	for f := range a.feeds {
@@ -37,7 +37,7 @@ func (a *audit) findLeftovers(ctx context.Context) error {
 		}
 	}
 	for _, container := range slices.Sorted(maps.Keys(owners)) {
-		if err := a.findIn(ctx, container, owners[container]); err != nil {
+		if err := a.findIn(ctx, container, union(owners[container], nil)); err != nil {
 			return fmt.Errorf("list %s: %w", container, err)
 		}
 	}
@@ -126,8 +126,13 @@ func (a *audit) findIn(ctx context.Context, container string, namespaces []strin
 		a.report.note("%s is not fed by one namespace alone, so only remembered addresses can show extra documents there", container)
 		return err
 	}
-	matched := 0
+	anothers, err := a.isAnothers(ctx, container, namespaces)
+	if err != nil {
+		return err
+	}
+	matched, leftover := 0, finding{}
 	err = persist(ctx, func() error {
+		matched = 0
 		return a.link.outlet.scan(ctx, container, func(page []record.Record) error {
 			for part := range slices.Chunk(page, a.pace.Burst()) {
 				if err := a.pace.WaitN(ctx, len(part)); err != nil {
@@ -141,8 +146,10 @@ func (a *audit) findIn(ctx context.Context, container string, namespaces []strin
 			var findings []finding
 			for _, r := range unknown {
 				f := finding{Kind: extra, Namespace: ownerOf(r.ID), Address: r.Address, Key: r.Key, Version: r.Version}
-				if f.Namespace == "" || r.Version < leastSourceVersion && !t.Options.Exclusive {
+				if f.Namespace == "" || r.Version < leastSourceVersion && !t.Options.Exclusive || anothers && !a.prunes {
 					f.Kind = foreign
+				} else {
+					leftover = f
 				}
 				if f.Kind == extra || !a.prunes {
 					findings = append(findings, f)
@@ -151,11 +158,38 @@ func (a *audit) findIn(ctx context.Context, container string, namespaces []strin
 			return errors.Join(err, a.file(ctx, findings))
 		})
 	})
-	if fed := slices.ContainsFunc(namespaces, func(namespace string) bool { return a.feeds[feed{namespace, container}] }); fed && matched == 0 && !a.lacking[container] {
-		a.illegible = append(a.illegible, container)
-		a.report.note("%s has no document under the id that it was sent with, as when an ingest pipeline changes ids, so none there counts as extra", container)
+	if err != nil || leftover.Kind == "" {
+		return err
 	}
-	return err
+	if anothers {
+		a.anothers = append(a.anothers, container)
+	}
+	return a.doubtIDs(ctx, &leftover, namespaces, matched)
+}
+
+// doubtIDs notes a leftover's container as illegible if its leftovers may be documents of the source under other ids:
+// if none was matched under the id that it was sent with, or some were not and the target says that it alters them.
+func (a *audit) doubtIDs(ctx context.Context, leftover *finding, namespaces []string, matched int) error {
+	sent := 0
+	for _, namespace := range namespaces {
+		sent += a.feeds[feed{namespace, leftover.Container}]
+	}
+	if matched >= sent {
+		return nil
+	}
+	doubted := matched == 0 && !a.lacking[leftover.Container]
+	if !doubted && a.link.Target.Traits.Compares {
+		response, err := a.askToCompare(ctx, []record.Record{leftover.removal()})
+		if err != nil {
+			return err
+		}
+		doubted = len(response.Caveats) > 0
+	}
+	if doubted {
+		a.illegible = append(a.illegible, leftover.Container)
+		a.report.note("%s lacks documents under the ids that they were sent with, as when an ingest pipeline changes ids, so none there counts as extra", leftover.Container)
+	}
+	return nil
 }
 
 // printOfListed leaves out a routing that is not director's own, such as that of an alias.

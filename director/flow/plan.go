@@ -118,7 +118,7 @@ func (p *plan) stop(ctx context.Context, t *config.Target, namespace string) (*s
 	}
 	var err error
 	if p.input.Traits.Changes && t.Mirrors() && !t.Options.Debug.DontSendLogs {
-		s.idPrefix, err = p.claims.claim(ctx, t, pattern, namespace, func(target string) bool { return p.outlets[target] != nil || p.input.Beside(target) })
+		s.idPrefix, err = p.claims.claim(ctx, s.Link, pattern, namespace, func(target string) bool { return p.outlets[target] != nil || p.input.Beside(target) })
 	}
 	return s, err
 }

@@ -1,6 +1,7 @@
 package flow
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -98,7 +99,12 @@ func (s *source) pay(ctx context.Context, target string, d debt) error {
 	if d.Refusal != "" {
 		return misgiving(d.Refusal)
 	}
-	err := s.audit(ctx, target, Verification{}, func(a *audit) error { return a.prune(ctx, d) })
+	err := s.audit(ctx, target, Verification{}, func(a *audit) error {
+		if err := a.prune(ctx, d); err != nil {
+			return err
+		}
+		return s.store.Apply(ctx, a.settled)
+	})
 	refused, doubted := errors.AsType[misgiving](err)
 	if err != nil && !doubted {
 		return fmt.Errorf("target %s: %w", target, err)
@@ -114,9 +120,7 @@ func (s *source) pay(ctx context.Context, target string, d debt) error {
 }
 
 func (a *audit) prune(ctx context.Context, d debt) error {
-	// A few may well outnumber those of a small source.
-	const few = 100
-	a.prunes, a.namespaces = true, d.Namespaces
+	a.prunes, a.namespaces, a.forced, a.stranger = true, d.Namespaces, d.Forced, d.Stranger
 	if err := a.survey(ctx); err != nil {
 		return err
 	}
@@ -127,20 +131,36 @@ func (a *audit) prune(ctx context.Context, d debt) error {
 		return err
 	}
 	left, err := a.remaining(ctx)
+	// Deletes or a drop that are still on their way are no reason to stop the input.
+	if err == nil && a.misgivingAbout(left.Extra) != nil && a.link.Target.Traits.Compares {
+		if err = a.recheck(ctx); err == nil {
+			left, err = a.remaining(ctx)
+		}
+	}
 	for _, note := range a.report.Notes {
 		a.log.Info(note, "target", a.link.Target.Name)
 	}
-	switch {
-	case err != nil || left.Extra == 0:
+	if err = cmp.Or(err, a.misgivingAbout(left.Extra)); err != nil || left.Extra == 0 {
 		return err
-	case !d.Forced && a.documents == 0:
-		return errEmptySource
-	case !d.Forced && d.Stranger && left.Extra > max(a.addresses, few):
-		return misgiving(fmt.Sprintf("the source has %d documents and the target %d others, as if it were another source's", a.addresses, left.Extra))
 	}
 	removed, err := a.removeLeftovers(ctx)
 	if err == nil {
 		a.log.Info("documents that have gone from the source were removed", "target", a.link.Target.Name, "removed", removed)
 	}
 	return err
+}
+
+func (a *audit) misgivingAbout(leftovers int64) error {
+	// A few may well outnumber those of a small source.
+	const few = 100
+	switch {
+	case leftovers == 0 || a.forced:
+	case a.documents == 0:
+		return errEmptySource
+	case a.stranger && leftovers > max(a.addresses, few):
+		return misgiving(fmt.Sprintf("the source has %d documents and the target %d others, as if it were another source's", a.addresses, leftovers))
+	case a.anothers != nil:
+		return misgiving(a.anothers[0] + " was full of documents that the source does not have, as if another config or tool wrote there too (if so, set drops: ignore in each config)")
+	}
+	return nil
 }

@@ -74,6 +74,9 @@ func ownership(all []claim, namespace string) func(id []byte) bool {
 	ours := prefixOf(all, namespace)
 	var others [][]byte
 	for _, c := range all {
+		if c.Shared && c.Namespace == namespace {
+			return nil
+		}
 		if c.Namespace != namespace {
 			others = append(others, []byte(c.IDPrefix))
 		}

@@ -123,7 +123,8 @@ func (b *batch) settle(op *operation, o outcome) error {
 		b.retry(op.record, "another system changed the document after it was read; it is read again")
 	case o.status == http.StatusConflict && b.records[op.record].Overrides() && !b.isLog():
 		b.overrule(*op, o.fault.Get("reason").Str)
-	case o.status == http.StatusConflict: // the server has this change, or a later one
+	case o.status == http.StatusConflict:
+		b.yield(op, o.fault.Get("reason").Str)
 	case o.status == http.StatusNotFound && op.action == actionDelete && (!o.fault.Exists() || o.fault.Get("type").Str == indexNotFound):
 	default:
 		refused := refusalOf(o.status, o.fault)

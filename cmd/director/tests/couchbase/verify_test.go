@@ -22,7 +22,7 @@ func TestDriftIsRepairedAndACopyRemovesWhatHasGone(t *testing.T) {
 	}
 	leaveOver("gone")
 	e2e.Check(t, search.Do(t.Context(), http.MethodDelete, plain+"k1", "", nil))
-	e2e.Check(t, search.Do(t.Context(), http.MethodPut, plain+"k2?version_type=external&version=9000000000000000000", `{"n":2,"region":"x","text":""}`, nil))
+	e2e.Check(t, search.Do(t.Context(), http.MethodPut, plain+"k2", `{"n":2,"region":"x","text":""}`, nil))
 	e2e.Must(suite.Mongo(t).Client.Database(m.name).Collection("remembered").DeleteOne(t.Context(), bson.M{"_id": "k3"}))(t)
 	m.Set("k4", body(5))
 	m.Delete("k5")

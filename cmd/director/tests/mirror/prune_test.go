@@ -94,3 +94,63 @@ func TestACopyDoubtsAnIndexThatIsMostlyAnothers(t *testing.T) {
 	e2e.Contains(t, l.Once(1).Stderr, "2 documents and the target 198 others", "director resync")
 	equal(t, "documents", l.count(), 200)
 }
+
+func TestAFirstCopyLeavesWhatAnotherConfigHasWritten(t *testing.T) {
+	l := newLab(t, setup{})
+	l.request(http.MethodPut, "/DB.items/_doc/theirs"+longAgo, `{}`)
+	l.fill(2)
+	e2e.Contains(t, l.Once(1).Stderr, "another config or tool", "drops: ignore")
+	l.Verify(0, "foreign theirs", "--repair")
+	l.configure(setup{target: "drops: ignore"})
+	l.sync(`items/0 {}`, `items/1 {}`, `items/theirs {}`)
+}
+
+func TestAFirstCopyOfAnEmptyCollectionLeavesItsIndex(t *testing.T) {
+	l := newLab(t, setup{input: `namespaces: ["${DB}.items", "${DB}.empty"]`})
+	l.request(http.MethodPut, "/DB.empty/_doc/theirs"+longAgo, `{}`)
+	l.fill(1)
+	e2e.Contains(t, l.Once(1).Stderr, "another config or tool")
+	e2e.Check(t, l.holds(`items/0 {}`, `empty/theirs {}`))
+	l.Run(0, "resync")
+	l.sync(`items/0 {}`)
+}
+
+func TestACopyLeavesTheDocumentsOfAnInputThatHasLeftTheConfig(t *testing.T) {
+	l, target := newLab(t, setup{}), `id: "{$input}:{$key}"`
+	l.Write("director.yaml", `
+inputs:
+  - {name: shop, type: mongodb, properties: {uri: "${MONGO}", namespaces: "${DB}.items"}}
+  - {name: twin, type: mongodb, properties: {uri: "${MONGO}", namespaces: "${DB}.items"}}
+targets: {name: search, type: elasticsearch, properties: {urls: "${SEARCH}", `+target+`}}
+routes: {name: all, inputs: [shop, twin], targets: search}
+`)
+	l.fill(1)
+	l.Once(0)
+	l.configure(setup{target: target})
+	l.Run(0, "resync")
+	l.sync(`items/shop:0 {}`, `items/twin:0 {}`)
+}
+
+func TestACopyLeavesDocumentsWhoseIDsAnIngestPipelineHasChanged(t *testing.T) {
+	l := newLab(t, setup{target: `ingest_pipeline: "${DB}"`})
+	l.request(http.MethodPut, "/_ingest/pipeline/DB", `{"processors": [{"set": {"field": "_id", "value": "{{name}}", "if": "ctx.name != null"}}]}`)
+	l.insert(`{"_id": 1}`, `{"_id": 2, "name": "two"}`)
+	l.Once(0)
+	l.Run(0, "resync")
+	e2e.Contains(t, l.sync(`items/1 {}`, `items/two {"name":"two"}`).Stderr, "none there counts as extra")
+}
+
+func TestATargetThatIsSwitchedBackOnLosesWhatHasGoneMeanwhile(t *testing.T) {
+	l := newLab(t, setup{})
+	l.fill(2)
+	l.Once(0)
+	l.Write("director.yaml", `
+inputs: {name: shop, type: mongodb, properties: {uri: "${MONGO}", namespaces: "${DB}.items"}}
+targets: {name: log, type: file, properties: {path: out.jsonl}}
+routes: {name: all, inputs: shop, targets: log}
+`)
+	l.remove(`{"_id": 0}`)
+	l.sync(`items/0 {}`, `items/1 {}`)
+	l.configure(setup{})
+	l.sync(`items/1 {}`)
+}

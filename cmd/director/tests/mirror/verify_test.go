@@ -84,6 +84,10 @@ func TestARepairWinsOverHigherVersionsAndLeavesWhatIsNotOurs(t *testing.T) {
 	equal(t, "a tiny sample", l.Verify(0, "", "--sample", "0.0000001%").Compared, 0)
 	l.Verify(0, "extra 4, foreign theirs, missing 2, stale 1 a.b", "--repair", "--rate", "1000")
 	e2e.Check(t, l.holds(`items/1 {"a":{"b":1,"c":2.0}}`, `items/2 {}`, `items/3 {"y":"\u00e9","x":1}`, `items/theirs {}`))
+
+	l.set(1, `{"n": 2}`)
+	l.Once(3)
+	e2e.Contains(t, l.Letters()[0].Reason, "far ahead of the source's", "director rebuild")
 }
 
 func TestChangesOnTheirWayAreNoDrift(t *testing.T) {
@@ -185,4 +189,14 @@ func TestAJoinThatKeepsChangingIsNoDrift(t *testing.T) {
 	})
 	l.request(http.MethodPut, "/DB.items/_doc/2", `{"brand": 2, "of": {"_id": 2, "n": 1}}`)
 	l.Verify(3, "stale 2 of.n")
+}
+
+func TestARepairRemembersTheAddressesOfEqualDocuments(t *testing.T) {
+	l := newLab(t, setup{input: "copy: false", target: `index: "${DB}.{region}"`})
+	l.insert(`{"_id": 1, "region": "eu"}`)
+	l.request(http.MethodPut, "/DB.eu/_doc/1"+longAgo, `{"region":"eu"}`)
+	l.Once(0)
+	l.Verify(0, "", "--repair")
+	l.set(1, `{"region": "us"}`)
+	l.sync(`us/1 {"region":"us"}`)
 }
