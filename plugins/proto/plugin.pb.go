@@ -480,11 +480,11 @@ type InputTraits struct {
 	Watches   string      `protobuf:"bytes,6,opt,name=watches,proto3" json:"watches,omitempty"`
 	Excludes  string      `protobuf:"bytes,7,opt,name=excludes,proto3" json:"excludes,omitempty"`
 	LooksUp   bool        `protobuf:"varint,8,opt,name=looks_up,json=looksUp,proto3" json:"looks_up,omitempty"` // set by the SDK
-	Queries   bool        `protobuf:"varint,50,opt,name=queries,proto3" json:"queries,omitempty"`               // set by the SDK
-	Relations []*Relation `protobuf:"bytes,51,rep,name=relations,proto3" json:"relations,omitempty"`
+	Queries   bool        `protobuf:"varint,9,opt,name=queries,proto3" json:"queries,omitempty"`                // set by the SDK
+	Relations []*Relation `protobuf:"bytes,10,rep,name=relations,proto3" json:"relations,omitempty"`
 	// How often Observe is to be called. 0 is never.
-	ObserveSeconds uint32 `protobuf:"varint,40,opt,name=observe_seconds,json=observeSeconds,proto3" json:"observe_seconds,omitempty"`
-	Shardable      bool   `protobuf:"varint,80,opt,name=shardable,proto3" json:"shardable,omitempty"` // set by the SDK
+	ObserveSeconds uint32 `protobuf:"varint,11,opt,name=observe_seconds,json=observeSeconds,proto3" json:"observe_seconds,omitempty"`
+	Shardable      bool   `protobuf:"varint,12,opt,name=shardable,proto3" json:"shardable,omitempty"` // set by the SDK
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -697,9 +697,9 @@ type TargetTraits struct {
 	// The target stores each record's version, refuses lower ones, and returns it from Scan.
 	Versioned bool `protobuf:"varint,9,opt,name=versioned,proto3" json:"versioned,omitempty"`
 	Scans     bool `protobuf:"varint,10,opt,name=scans,proto3" json:"scans,omitempty"`       // set by the SDK
-	Rebuilds  bool `protobuf:"varint,40,opt,name=rebuilds,proto3" json:"rebuilds,omitempty"` // set by the SDK
+	Rebuilds  bool `protobuf:"varint,18,opt,name=rebuilds,proto3" json:"rebuilds,omitempty"` // set by the SDK
 	// Differs whenever a new container would. A rebuild starts again when it changes.
-	Shape uint64 `protobuf:"varint,41,opt,name=shape,proto3" json:"shape,omitempty"`
+	Shape uint64 `protobuf:"varint,19,opt,name=shape,proto3" json:"shape,omitempty"`
 	// Defaults for the settings of the same names.
 	BatchSize   uint32 `protobuf:"varint,11,opt,name=batch_size,json=batchSize,proto3" json:"batch_size,omitempty"`
 	MaxBytes    uint64 `protobuf:"varint,12,opt,name=max_bytes,json=maxBytes,proto3" json:"max_bytes,omitempty"`
@@ -1073,7 +1073,7 @@ func (*CheckRequest) Descriptor() ([]byte, []int) {
 
 type CheckResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Counts        map[string]uint64      `protobuf:"bytes,30,rep,name=counts,proto3" json:"counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // as in WriteResponse
+	Counts        map[string]uint64      `protobuf:"bytes,1,rep,name=counts,proto3" json:"counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // as in WriteResponse
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1229,16 +1229,16 @@ type Start struct {
 	// Something reads $changed.
 	WantsChanged bool `protobuf:"varint,5,opt,name=wants_changed,json=wantsChanged,proto3" json:"wants_changed,omitempty"`
 	// A mirror spells keys as $sorted_key does, so keys that differ only in the order of their fields shadow each other.
-	SortsKeys bool      `protobuf:"varint,70,opt,name=sorts_keys,json=sortsKeys,proto3" json:"sorts_keys,omitempty"`
-	Joined    []*Joined `protobuf:"bytes,50,rep,name=joined,proto3" json:"joined,omitempty"`
+	SortsKeys bool      `protobuf:"varint,8,opt,name=sorts_keys,json=sortsKeys,proto3" json:"sorts_keys,omitempty"`
+	Joined    []*Joined `protobuf:"bytes,9,rep,name=joined,proto3" json:"joined,omitempty"`
 	// The read is director's own look at the source, in a second process beside the one that delivers. It is once and
 	// a dry run, and must neither disturb the other nor leave a trace.
-	Aside bool `protobuf:"varint,20,opt,name=aside,proto3" json:"aside,omitempty"`
+	Aside bool `protobuf:"varint,10,opt,name=aside,proto3" json:"aside,omitempty"`
 	// An aside read whose positions are not the stored ones. With none it is a forced copy, whatever the settings
 	// say of where to start or of a group of directors. With those that it has sent, it goes on from there.
-	Snapshot bool `protobuf:"varint,21,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
+	Snapshot bool `protobuf:"varint,11,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	// Send only this shard's records, and every drop. Unset, the input is read whole.
-	Shard *Shard `protobuf:"bytes,80,opt,name=shard,proto3" json:"shard,omitempty"`
+	Shard *Shard `protobuf:"bytes,12,opt,name=shard,proto3" json:"shard,omitempty"`
 	// Nothing reads the meta of records, so the input may leave it out, except that of a drop.
 	SkipMeta      bool `protobuf:"varint,7,opt,name=skip_meta,json=skipMeta,proto3" json:"skip_meta,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1465,13 +1465,13 @@ type ReadResponse struct {
 	Progress  *Progress `protobuf:"bytes,7,opt,name=progress,proto3" json:"progress,omitempty"`
 	// Changes to the namespaces of Start.joined, as the source has them, which follow the batch. They are not delivered.
 	// A drop says that any document of its namespace may have gone or come.
-	Joined *Batch `protobuf:"bytes,50,opt,name=joined,proto3" json:"joined,omitempty"`
+	Joined *Batch `protobuf:"bytes,8,opt,name=joined,proto3" json:"joined,omitempty"`
 	// In the first batch of a read: it begins a copy, and does not merely go on with one. After round_done, director
 	// removes what the source no longer holds from the targets or, if the batch is requested, from those that awaited it.
-	CopyBegins bool `protobuf:"varint,20,opt,name=copy_begins,json=copyBegins,proto3" json:"copy_begins,omitempty"`
+	CopyBegins bool `protobuf:"varint,9,opt,name=copy_begins,json=copyBegins,proto3" json:"copy_begins,omitempty"`
 	// In the first batch of a read: what tells this source from any other, such as a replica set's id, if anything does.
-	Source        string            `protobuf:"bytes,21,opt,name=source,proto3" json:"source,omitempty"`
-	Counts        map[string]uint64 `protobuf:"bytes,30,rep,name=counts,proto3" json:"counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // as in WriteResponse
+	Source        string            `protobuf:"bytes,10,opt,name=source,proto3" json:"source,omitempty"`
+	Counts        map[string]uint64 `protobuf:"bytes,11,rep,name=counts,proto3" json:"counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // as in WriteResponse
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2523,7 +2523,7 @@ type Extra struct {
 	Changed       []string               `protobuf:"bytes,3,rep,name=changed,proto3" json:"changed,omitempty"`
 	Unreadable    string                 `protobuf:"bytes,4,opt,name=unreadable,proto3" json:"unreadable,omitempty"`
 	Shadowed      bool                   `protobuf:"varint,5,opt,name=shadowed,proto3" json:"shadowed,omitempty"`
-	Overrides     bool                   `protobuf:"varint,20,opt,name=overrides,proto3" json:"overrides,omitempty"`
+	Overrides     bool                   `protobuf:"varint,6,opt,name=overrides,proto3" json:"overrides,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2660,7 +2660,7 @@ type ProcessResponse struct {
 	Batch *Batch `protobuf:"bytes,1,opt,name=batch,proto3" json:"batch,omitempty"`
 	// A rejected failure is the step's error for that record. Any other has the call repeated.
 	Failures      []*Failure        `protobuf:"bytes,2,rep,name=failures,proto3" json:"failures,omitempty"`
-	Counts        map[string]uint64 `protobuf:"bytes,30,rep,name=counts,proto3" json:"counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // as in WriteResponse
+	Counts        map[string]uint64 `protobuf:"bytes,3,rep,name=counts,proto3" json:"counts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // as in WriteResponse
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3281,10 +3281,11 @@ const file_plugin_proto_rawDesc = "" +
 	"\awatches\x18\x06 \x01(\tR\awatches\x12\x1a\n" +
 	"\bexcludes\x18\a \x01(\tR\bexcludes\x12\x19\n" +
 	"\blooks_up\x18\b \x01(\bR\alooksUp\x12\x18\n" +
-	"\aqueries\x182 \x01(\bR\aqueries\x12:\n" +
-	"\trelations\x183 \x03(\v2\x1c.director.plugin.v1.RelationR\trelations\x12'\n" +
-	"\x0fobserve_seconds\x18( \x01(\rR\x0eobserveSeconds\x12\x1c\n" +
-	"\tshardable\x18P \x01(\bR\tshardable\"\x9f\x01\n" +
+	"\aqueries\x18\t \x01(\bR\aqueries\x12:\n" +
+	"\trelations\x18\n" +
+	" \x03(\v2\x1c.director.plugin.v1.RelationR\trelations\x12'\n" +
+	"\x0fobserve_seconds\x18\v \x01(\rR\x0eobserveSeconds\x12\x1c\n" +
+	"\tshardable\x18\f \x01(\bR\tshardable\"\x9f\x01\n" +
 	"\bRelation\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\tR\x04from\x12#\n" +
 	"\rforeign_field\x18\x02 \x01(\tR\fforeignField\x12\x1c\n" +
@@ -3305,8 +3306,8 @@ const file_plugin_proto_rawDesc = "" +
 	"\tversioned\x18\t \x01(\bR\tversioned\x12\x14\n" +
 	"\x05scans\x18\n" +
 	" \x01(\bR\x05scans\x12\x1a\n" +
-	"\brebuilds\x18( \x01(\bR\brebuilds\x12\x14\n" +
-	"\x05shape\x18) \x01(\x04R\x05shape\x12\x1d\n" +
+	"\brebuilds\x18\x12 \x01(\bR\brebuilds\x12\x14\n" +
+	"\x05shape\x18\x13 \x01(\x04R\x05shape\x12\x1d\n" +
 	"\n" +
 	"batch_size\x18\v \x01(\rR\tbatchSize\x12\x1b\n" +
 	"\tmax_bytes\x18\f \x01(\x04R\bmaxBytes\x12 \n" +
@@ -3343,7 +3344,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x18ON_MISSING_DEFAULT_VALUE\x10\x03\"\x0e\n" +
 	"\fCheckRequest\"\x91\x01\n" +
 	"\rCheckResponse\x12E\n" +
-	"\x06counts\x18\x1e \x03(\v2-.director.plugin.v1.CheckResponse.CountsEntryR\x06counts\x1a9\n" +
+	"\x06counts\x18\x01 \x03(\v2-.director.plugin.v1.CheckResponse.CountsEntryR\x06counts\x1a9\n" +
 	"\vCountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x9b\x01\n" +
@@ -3362,11 +3363,12 @@ const file_plugin_proto_rawDesc = "" +
 	"copyForced\x12#\n" +
 	"\rwants_changed\x18\x05 \x01(\bR\fwantsChanged\x12\x1d\n" +
 	"\n" +
-	"sorts_keys\x18F \x01(\bR\tsortsKeys\x122\n" +
-	"\x06joined\x182 \x03(\v2\x1a.director.plugin.v1.JoinedR\x06joined\x12\x14\n" +
-	"\x05aside\x18\x14 \x01(\bR\x05aside\x12\x1a\n" +
-	"\bsnapshot\x18\x15 \x01(\bR\bsnapshot\x12/\n" +
-	"\x05shard\x18P \x01(\v2\x19.director.plugin.v1.ShardR\x05shard\x12\x1b\n" +
+	"sorts_keys\x18\b \x01(\bR\tsortsKeys\x122\n" +
+	"\x06joined\x18\t \x03(\v2\x1a.director.plugin.v1.JoinedR\x06joined\x12\x14\n" +
+	"\x05aside\x18\n" +
+	" \x01(\bR\x05aside\x12\x1a\n" +
+	"\bsnapshot\x18\v \x01(\bR\bsnapshot\x12/\n" +
+	"\x05shard\x18\f \x01(\v2\x19.director.plugin.v1.ShardR\x05shard\x12\x1b\n" +
 	"\tskip_meta\x18\a \x01(\bR\bskipMeta\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -3384,11 +3386,12 @@ const file_plugin_proto_rawDesc = "" +
 	"\n" +
 	"round_done\x18\x06 \x01(\bR\troundDone\x128\n" +
 	"\bprogress\x18\a \x01(\v2\x1c.director.plugin.v1.ProgressR\bprogress\x121\n" +
-	"\x06joined\x182 \x01(\v2\x19.director.plugin.v1.BatchR\x06joined\x12\x1f\n" +
-	"\vcopy_begins\x18\x14 \x01(\bR\n" +
+	"\x06joined\x18\b \x01(\v2\x19.director.plugin.v1.BatchR\x06joined\x12\x1f\n" +
+	"\vcopy_begins\x18\t \x01(\bR\n" +
 	"copyBegins\x12\x16\n" +
-	"\x06source\x18\x15 \x01(\tR\x06source\x12D\n" +
-	"\x06counts\x18\x1e \x03(\v2,.director.plugin.v1.ReadResponse.CountsEntryR\x06counts\x1a<\n" +
+	"\x06source\x18\n" +
+	" \x01(\tR\x06source\x12D\n" +
+	"\x06counts\x18\v \x03(\v2,.director.plugin.v1.ReadResponse.CountsEntryR\x06counts\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a9\n" +
@@ -3473,7 +3476,7 @@ const file_plugin_proto_rawDesc = "" +
 	"unreadable\x18\x04 \x01(\tR\n" +
 	"unreadable\x12\x1a\n" +
 	"\bshadowed\x18\x05 \x01(\bR\bshadowed\x12\x1c\n" +
-	"\toverrides\x18\x14 \x01(\bR\toverrides\"\xca\x01\n" +
+	"\toverrides\x18\x06 \x01(\bR\toverrides\"\xca\x01\n" +
 	"\rWriteResponse\x127\n" +
 	"\bfailures\x18\x01 \x03(\v2\x1b.director.plugin.v1.FailureR\bfailures\x12E\n" +
 	"\x06counts\x18\x02 \x03(\v2-.director.plugin.v1.WriteResponse.CountsEntryR\x06counts\x1a9\n" +
@@ -3483,7 +3486,7 @@ const file_plugin_proto_rawDesc = "" +
 	"\x0fProcessResponse\x12/\n" +
 	"\x05batch\x18\x01 \x01(\v2\x19.director.plugin.v1.BatchR\x05batch\x127\n" +
 	"\bfailures\x18\x02 \x03(\v2\x1b.director.plugin.v1.FailureR\bfailures\x12G\n" +
-	"\x06counts\x18\x1e \x03(\v2/.director.plugin.v1.ProcessResponse.CountsEntryR\x06counts\x1a9\n" +
+	"\x06counts\x18\x03 \x03(\v2/.director.plugin.v1.ProcessResponse.CountsEntryR\x06counts\x1a9\n" +
 	"\vCountsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"S\n" +
