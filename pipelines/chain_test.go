@@ -122,7 +122,7 @@ func TestEveryProcessorCompilesWithoutSettings(t *testing.T) {
 	for name, schema := range pipelines.Definitions() {
 		if name, ok := strings.CutPrefix(name, "processor-"); ok {
 			_, problems := compile(t, example(name+": {}"))
-			if extra := len(problems) - len(schema.Required); extra != 0 && (extra != 1 || !slices.Contains([]string{"set", "append", "remove"}, name)) {
+			if extra := len(problems) - len(schema.Required); extra != 0 && (extra != 1 || !slices.Contains([]string{"set", "append", "remove", "script"}, name)) {
 				t.Errorf("%s: %v", name, problems)
 			}
 		}

@@ -2,9 +2,11 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -72,10 +74,8 @@ func (m *Mongo) transact(ctx context.Context, session *mongo.Session, changes Ch
 	if err := m.stage(ctx, parts); err != nil {
 		return err
 	}
-	safely := options.Transaction().SetWriteConcern(writeconcern.Majority()).SetReadConcern(readconcern.Local()).SetReadPreference(readpref.Primary())
 	return insist(ctx, func() error {
-		_, err := session.WithTransaction(ctx, func(ctx context.Context) (any, error) {
-			var err error
+		return atomically(ctx, session, func(ctx context.Context) (err error) {
 			if guard != nil {
 				err = guard(ctx)
 			}
@@ -84,10 +84,39 @@ func (m *Mongo) transact(ctx context.Context, session *mongo.Session, changes Ch
 					err = m.replace(ctx, page)
 				}
 			}
-			return nil, err
-		}, safely)
-		return err
+			return err
+		})
 	})
+}
+
+// atomically ends with ctx. The driver's WithTransaction would go on trying to commit for two minutes.
+func atomically(ctx context.Context, session *mongo.Session, work func(context.Context) error) error {
+	safely := options.Transaction().SetWriteConcern(writeconcern.Majority()).SetReadConcern(readconcern.Local()).SetReadPreference(readpref.Primary())
+	if err := session.StartTransaction(safely); err != nil {
+		return err
+	}
+	err := work(mongo.NewSessionContext(ctx, session))
+	if err == nil {
+		err = commit(ctx, session)
+	}
+	if err != nil {
+		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+		defer cancel()
+		_ = session.AbortTransaction(brief) // otherwise the session's next transaction ends it, or the lease's next holder
+	}
+	return err
+}
+
+// commit asks again until the server has said whether the transaction stands.
+func commit(ctx context.Context, session *mongo.Session) (verdict error) {
+	unknown := insist(ctx, func() error {
+		verdict = session.CommitTransaction(ctx)
+		if labeled, ok := errors.AsType[mongo.LabeledError](verdict); ok && labeled.HasErrorLabel("UnknownTransactionCommitResult") {
+			return verdict
+		}
+		return nil
+	})
+	return cmp.Or(unknown, verdict)
 }
 
 func split(changes Changes) (entries []entry, parts []part) {

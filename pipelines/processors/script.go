@@ -28,6 +28,7 @@ type scriptSettings struct {
 func declareScript() Declaration {
 	return router(scriptSettings.build, Declaration{
 		Name:    "script",
+		Own:     true, // that of Elasticsearch runs Painless
 		Summary: "Runs a JavaScript function on each document. Monstache's mappers and filters run as they are.",
 		Example: Example{
 			`{ source: "module.exports = function (doc) { doc.count = doc.tags.length; return doc }" }`,
