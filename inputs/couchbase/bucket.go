@@ -43,13 +43,10 @@ func (in *input) connect(ctx context.Context) (*bucket, error) {
 
 func (b *bucket) open(ctx context.Context, in *input) (err error) {
 	features := gocbcore.IoConfig{UseCollections: true}
-	sockets := gocbcore.KVConfig{ConnectionBufferSize: 256 << 10, ServerWaitBackoff: time.Second}
+	sockets := gocbcore.KVConfig{ConnectionBufferSize: 64 << 10, ServerWaitBackoff: time.Second}
 	b.requests, err = gocbcore.CreateAgent(&gocbcore.AgentConfig{
 		UserAgent: "director", BucketName: in.Bucket, SeedConfig: in.seeds, SecurityConfig: in.security, IoConfig: features, KVConfig: sockets,
 	})
-	if err == nil {
-		err = awaitReady(ctx, b.requests.WaitUntilReady)
-	}
 	if err != nil {
 		return err
 	}
@@ -61,6 +58,9 @@ func (b *bucket) open(ctx context.Context, in *input) (err error) {
 		ConfigPollerConfig: gocbcore.ConfigPollerConfig{HTTPRetryDelay: time.Second},
 		DCPConfig:          gocbcore.DCPConfig{BufferSize: int(in.FlowControlBuffer)},
 	}, "director:"+rand.Text(), memd.DcpOpenFlagProducer)
+	if err == nil { // both are connecting by now
+		err = awaitReady(ctx, b.requests.WaitUntilReady)
+	}
 	if err == nil {
 		err = awaitReady(ctx, b.streams.WaitUntilReady)
 	}

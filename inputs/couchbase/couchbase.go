@@ -31,7 +31,7 @@ type Settings struct {
 	Group            Group         `json:"group" doc:"Shares the bucket among several directors, each with a state of its own."`
 
 	Compression                bool              `json:"compression" default:"true" doc:"Takes documents compressed where the server holds them so, which spends CPU to save bandwidth."`
-	FlowControlBuffer          settings.Size     `json:"flow_control_buffer" default:"4MiB" doc:"How much each node may send ahead of what has been taken in."`
+	FlowControlBuffer          settings.Size     `json:"flow_control_buffer" default:"1MiB" doc:"How much each node may send ahead of what has been taken in. A node sends at most this much in a round trip, so raise it for a distant cluster."`
 	PersistencePollingInterval settings.Duration `json:"persistence_polling_interval" default:"100ms" doc:"How often to ask whether a change is on disk in every replica, until which it is held back. 0 sends changes at once, as is always done for an ephemeral bucket."`
 }
 

@@ -9,7 +9,8 @@ import (
 // appendJSONLine appends a JSON object on one line. Line ends can stand only between its tokens.
 func appendJSONLine(dst, object []byte, omitID bool) []byte {
 	start := len(dst)
-	if omitID && bytes.Contains(object, []byte(`"_id"`)) {
+	// The first search is several times faster, since it starts with a rare byte.
+	if omitID && bytes.Contains(object, []byte(`_id"`)) && bytes.Contains(object, []byte(`"_id"`)) {
 		dst = appendWithoutID(dst, object)
 	} else {
 		dst = append(dst, object...)
