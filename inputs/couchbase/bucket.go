@@ -86,10 +86,16 @@ func (b *bucket) open(ctx context.Context, in *input) (err error) {
 func awaitReady(ctx context.Context, wait func(time.Time, gocbcore.WaitUntilReadyOptions, gocbcore.WaitUntilReadyCallback) (gocbcore.PendingOp, error)) error {
 	try := func(retries gocbcore.RetryStrategy) error {
 		options := gocbcore.WaitUntilReadyOptions{ServiceTypes: []gocbcore.ServiceType{gocbcore.MemdService}, RetryStrategy: retries}
-		_, err := await(ctx, func(done func(*gocbcore.WaitUntilReadyResult, error)) (gocbcore.PendingOp, error) {
-			return wait(time.Now().Add(patience), options, done)
-		})
-		return err
+		// One long wait would look less and less often, and so end up to half a second late.
+		const glance = 5 * time.Millisecond
+		for began := time.Now(); ; {
+			_, err := await(ctx, func(done func(*gocbcore.WaitUntilReadyResult, error)) (gocbcore.PendingOp, error) {
+				return wait(time.Now().Add(max(glance, time.Since(began)/8)), options, done)
+			})
+			if !errors.Is(err, gocbcore.ErrTimeout) || time.Since(began) > patience {
+				return err
+			}
+		}
 	}
 	err := try(nil)
 	if err == nil || isRefusal(err) || try(gocbcore.NewBestEffortRetryStrategy(nil)) != nil {

@@ -59,6 +59,7 @@ func NewServer(options []grpc.ServerOption) *grpc.Server {
 		grpc.MaxRecvMsgSize(MaxMessageBytes), grpc.ForceServerCodecV2(codec{}), experimental.BufferPool(buffers),
 		grpc.StaticStreamWindowSize(windowBytes), grpc.StaticConnWindowSize(4*windowBytes),
 		grpc.ReadBufferSize(bufferBytes), grpc.WriteBufferSize(bufferBytes),
+		grpc.NumStreamWorkers(8), // a new goroutine would have to grow its stack for each write
 	)...)
 }
 
