@@ -9,6 +9,7 @@ import (
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/flow"
 	"github.com/datastream-director/datastream/director/state"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // takeInterval spaces the attempts to take what another member still holds.
@@ -86,17 +87,8 @@ func await(ctx context.Context, done func() (bool, error)) error {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
-		if err := sleep(ctx, min(takeInterval+time.Since(began)/20, time.Second)); err != nil {
+		if err := wait.For(ctx, min(takeInterval+time.Since(began)/20, time.Second)); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }

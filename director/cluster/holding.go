@@ -11,6 +11,7 @@ import (
 
 	"github.com/datastream-director/datastream/director/flow"
 	"github.com/datastream-director/datastream/director/state"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 const (
@@ -77,7 +78,7 @@ func (h *holding) open(engine *flow.Engine, u *Unit) {
 
 func (h *holding) run() {
 	m := h.member
-	for logged := ""; h.wanted.Err() == nil; _ = sleep(h.wanted, retryInterval) {
+	for logged := ""; h.wanted.Err() == nil; _ = wait.For(h.wanted, retryInterval) {
 		err := h.hold()
 		if h.wanted.Err() != nil || !h.term.Live() {
 			break
@@ -193,7 +194,7 @@ func (h *holding) dispel(ctx context.Context, engine *flow.Engine) {
 			h.log.Debug("writes that are in doubt could not be made up for yet", "error", err)
 		}
 		if n == 0 || err != nil {
-			_ = sleep(ctx, dispelInterval)
+			_ = wait.For(ctx, dispelInterval)
 		}
 	}
 }
@@ -204,12 +205,12 @@ func (h *holding) confess(doubts state.Changes) {
 		return
 	}
 	m := h.member
-	err := sleep(m.patience, landingTime)
+	err := wait.For(m.patience, landingTime)
 	for err == nil {
 		if err = m.Store.Apply(m.patience, doubts); err == nil {
 			return
 		} else if m.running.Err() == nil {
-			err = sleep(m.patience, retryInterval)
+			err = wait.For(m.patience, retryInterval)
 		}
 	}
 	h.log.Error("some writes may have arrived after another member's, and that could not be noted; run director verify --repair", "writes", len(doubts), "error", err)

@@ -15,6 +15,7 @@ import (
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/flow"
 	"github.com/datastream-director/datastream/director/state"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 const (
@@ -154,7 +155,7 @@ func (m *Member) run(lease time.Duration) {
 			if m.setTrouble(err); !failing && m.running.Err() == nil {
 				log.Warn("failed to join the cluster, and will keep trying", "error", err)
 			}
-			failing, _ = true, sleep(m.running, retryInterval)
+			failing, _ = true, wait.For(m.running, retryInterval)
 			continue
 		}
 		failing = false
@@ -179,9 +180,9 @@ func (m *Member) serve(term *state.Term) {
 	defer cancel()
 	defer context.AfterFunc(term.Life(), cancel)()
 	for ctx.Err() == nil && awaitImport(ctx, term) != nil {
-		_ = sleep(ctx, retryInterval)
+		_ = wait.For(ctx, retryInterval)
 	}
-	for ; ctx.Err() == nil; _ = sleep(ctx, lookInterval) {
+	for ; ctx.Err() == nil; _ = wait.For(ctx, lookInterval) {
 		view, err := m.Store.Look(ctx)
 		if m.setTrouble(err); err == nil {
 			m.reconcile(ctx, term, view, &work)

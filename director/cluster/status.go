@@ -13,6 +13,7 @@ import (
 	"github.com/datastream-director/datastream/director/flow"
 	"github.com/datastream-director/datastream/director/state"
 	pb "github.com/datastream-director/datastream/plugins/proto"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // Status returns that of this member alone. One that has no work is ready, since it would take some.
@@ -51,7 +52,7 @@ func (m *Member) clusterStatus(ctx context.Context) flow.Status {
 
 // keepReport prepares the status for the member's card. An engine may be slow to give it, and a renewal must not wait.
 func (m *Member) keepReport(term *state.Term) {
-	for m.prepareReport(); sleep(term.Life(), term.Interval()/2) == nil; {
+	for m.prepareReport(); wait.For(term.Life(), term.Interval()/2) == nil; {
 		m.prepareReport()
 	}
 }

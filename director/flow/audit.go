@@ -16,6 +16,7 @@ import (
 	"github.com/datastream-director/datastream/director/state"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // audit holds what one input has written to one target against the source.
@@ -296,7 +297,7 @@ func (a *audit) standing(ctx context.Context, size int, visit func(standing, pen
 func persist(ctx context.Context, attempt func() error) error {
 	const attempts = 8
 	for pause, left := newPause(), attempts-1; ; left-- {
-		if err := attempt(); err == nil || left == 0 || errors.Is(err, host.ErrFatal) || sleep(ctx, pause.NextBackOff()) != nil {
+		if err := attempt(); err == nil || left == 0 || errors.Is(err, host.ErrFatal) || wait.For(ctx, pause.NextBackOff()) != nil {
 			return err
 		}
 	}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // A change to a joined document does not name the documents that it makes stale. So where there are joins, a finding
@@ -19,7 +21,7 @@ import (
 func (a *audit) awaitJoins(ctx context.Context) (settled bool, err error) {
 	const least, most = time.Second, time.Minute
 	rounds, arrived := uint64(0), false
-	for began := time.Now(); time.Since(began) < most && err == nil; err = sleep(ctx, storeInterval) {
+	for began := time.Now(); time.Since(began) < most && err == nil; err = wait.For(ctx, storeInterval) {
 		if !arrived {
 			rounds, arrived = a.joinRounds.Load(), (time.Since(began)-least).Seconds() > a.flight.lag(time.Now())
 		}

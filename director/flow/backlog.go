@@ -10,6 +10,7 @@ import (
 
 	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/plugins/record"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // backlog sends documents again when what they join has changed. It works in rounds: it turns the changed values into
@@ -125,7 +126,7 @@ func (b *backlog) sendStale(running, conveying context.Context) error {
 		began := time.Now()
 		b.conveyor.serve(conveying, r)
 		if underWay = append(underWay, r); b.conveyor.streaming.Load() { // the stream has had to wait, and gets as long
-			_ = sleep(running, min(time.Since(began), time.Second)) // await tells of an end
+			_ = wait.For(running, min(time.Since(began), time.Second)) // await tells of an end
 		}
 		return await(mostPages)
 	})

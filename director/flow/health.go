@@ -12,6 +12,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/datastream-director/datastream/director/host"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // aspect is one of the things that a component does at once. Lanes count from firstLane.
@@ -130,7 +131,7 @@ func (h *health) retry(ctx context.Context, a aspect, attempt func() error) erro
 		if h.report(a, err); err == nil {
 			return nil
 		}
-		if err := sleep(ctx, pause.NextBackOff()); err != nil {
+		if err := wait.For(ctx, pause.NextBackOff()); err != nil {
 			return err
 		}
 	}
@@ -143,7 +144,7 @@ func (h *health) monitor(ctx context.Context, s *host.Supervisor) {
 		h.meter.addOwn(counts)
 		return err
 	}
-	for h.retry(ctx, checking, check) == nil && sleep(ctx, checkInterval) == nil {
+	for h.retry(ctx, checking, check) == nil && wait.For(ctx, checkInterval) == nil {
 		continue
 	}
 }
@@ -151,13 +152,4 @@ func (h *health) monitor(ctx context.Context, s *host.Supervisor) {
 // newPause keeps its longest wait short, so that work resumes within seconds of a long outage.
 func newPause() *backoff.ExponentialBackOff {
 	return &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.25, MaxInterval: 2 * time.Second}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }

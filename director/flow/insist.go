@@ -11,6 +11,7 @@ import (
 
 	"github.com/datastream-director/datastream/director/host"
 	pb "github.com/datastream-director/datastream/plugins/proto"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // crashesToBlame is how often a record must crash a plugin, with nothing else under way, to be rejected.
@@ -67,7 +68,7 @@ func (in insistence[T]) run(ctx context.Context, items []T, suspect bool) error 
 		if in.health.report(in.aspect, err); len(items) == 0 {
 			return nil
 		}
-		if err := sleep(ctx, pause.NextBackOff()); err != nil {
+		if err := wait.For(ctx, pause.NextBackOff()); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/datastream-director/datastream/director/host"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // readAndPrune runs a read, and after each copy removes from the targets what the source no longer holds.
@@ -37,7 +38,7 @@ func (s *source) readAndPrune(running context.Context, read func(running context
 			s.debts.due.Store(false)
 			if done, err := s.prune(ctx); err != nil {
 				return err
-			} else if !done && sleep(ctx, pause) == nil {
+			} else if !done && wait.For(ctx, pause) == nil {
 				s.debts.due.Store(true)
 				pause = min(2*pause, time.Hour)
 			}

@@ -12,6 +12,7 @@ import (
 	"github.com/datastream-director/datastream/director/host"
 	"github.com/datastream-director/datastream/director/state"
 	pb "github.com/datastream-director/datastream/plugins/proto"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // setback turns a rebuild from its course, for a reason that the user must hear.
@@ -48,7 +49,7 @@ func (e *Engine) drive(ctx context.Context, target string) {
 			e.rebuilds.set(r)
 			e.log.Warn("a rebuild has failed, and will keep trying", "target", target, "error", err)
 		}
-		if sleep(ctx, pause.NextBackOff()) != nil {
+		if wait.For(ctx, pause.NextBackOff()) != nil {
 			return
 		}
 	}
@@ -74,7 +75,7 @@ func (e *Engine) advance(ctx context.Context, r *Rebuild) (Phase, error) {
 	case PhaseVerifying:
 		err := e.verifySuccessor(ctx, r)
 		if errors.Is(err, ErrCopying) || e.reshaped(r) {
-			return PhaseFilling, sleep(ctx, storeInterval)
+			return PhaseFilling, wait.For(ctx, storeInterval)
 		}
 		return PhaseSwapping, err
 	case PhaseSwapping:
@@ -109,7 +110,7 @@ func (e *Engine) awaitFilled(ctx context.Context, r *Rebuild) (Phase, error) {
 		if err := e.hindrance(ctx, t.outlets[r.successor()]); err != nil || filled {
 			return PhaseVerifying, err
 		}
-		if err := sleep(ctx, storeInterval); err != nil {
+		if err := wait.For(ctx, storeInterval); err != nil {
 			return "", err
 		}
 	}

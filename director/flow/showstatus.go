@@ -7,6 +7,7 @@ import (
 	"time"
 
 	pb "github.com/datastream-director/datastream/plugins/proto"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // shownStatus is a status as an input is shown it.
@@ -21,7 +22,7 @@ type shownStatus struct {
 func (s *source) showStatus(ctx context.Context) {
 	interval := time.Duration(s.input.Traits.ObserveSeconds) * time.Second
 	host, _ := os.Hostname() // which may be left empty
-	for interval > 0 && sleep(ctx, interval) == nil {
+	for interval > 0 && wait.For(ctx, interval) == nil {
 		status := s.engineStatus()
 		data, err := json.Marshal(shownStatus{status.Time.UTC(), host, os.Getpid(), status})
 		if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/host"
 	pb "github.com/datastream-director/datastream/plugins/proto"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // source is a running input.
@@ -51,7 +52,7 @@ func (s *source) run(running, alive context.Context) {
 	watching, stopWatching := context.WithCancel(running)
 	var monitor sync.WaitGroup
 	monitor.Go(func() {
-		if sleep(watching, checkInterval) == nil { // until then, reading tells more
+		if wait.For(watching, checkInterval) == nil { // until then, reading tells more
 			s.health.monitor(watching, s.supervisor)
 		}
 	})
@@ -108,7 +109,7 @@ func (s *source) readToEnd(running, alive context.Context) error {
 		if s.health.report(reading, err); time.Since(began) > checkInterval {
 			pause.Reset()
 		}
-		if err := sleep(running, pause.NextBackOff()); err != nil {
+		if err := wait.For(running, pause.NextBackOff()); err != nil {
 			return err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/datastream-director/datastream/pipelines"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/settings"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // Verification asks for targets to be compared with what their routes make of the sources.
@@ -161,7 +162,7 @@ func (e *Engine) verifyOnSchedule(o *outlet) func(running, alive context.Context
 		schedule.Name = e.part.ownName(name)
 		for running.Err() == nil {
 			if e.atNextTick(running, schedule, time.Now(), func() error { return e.verifyAndLog(running, o) }) != nil {
-				_ = sleep(running, checkInterval) // the loop ends with running
+				_ = wait.For(running, checkInterval) // the loop ends with running
 			}
 		}
 	}

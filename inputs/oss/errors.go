@@ -11,6 +11,7 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/datastream-director/datastream/plugins/sdk"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 const (
@@ -94,17 +95,8 @@ func (r *run) retry(ctx context.Context, attempt func() error) error {
 		}
 		r.troubles.latest.Store(pause, err)
 		r.warnings.Do(func() { r.env.Log.Warn("failed, and will keep trying", "error", err) })
-		if err := sleep(ctx, pause.NextBackOff()); err != nil {
+		if err := wait.For(ctx, pause.NextBackOff()); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/sdk"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // onceWaitSeconds is how long a queue must stay empty for a single run to end. It outlasts the second for which the
@@ -19,13 +20,13 @@ const onceWaitSeconds = 2
 
 // poll keeps one request waiting, and adds others only while there is a backlog.
 func (r *run) poll(ctx context.Context) error {
-	wait, interval := r.settings.Queue.WaitSeconds, time.Duration(r.settings.Queue.PollInterval)*time.Second
+	seconds, interval := r.settings.Queue.WaitSeconds, time.Duration(r.settings.Queue.PollInterval)*time.Second
 	if r.once {
-		wait = min(max(wait, 1), onceWaitSeconds)
+		seconds = min(max(seconds, 1), onceWaitSeconds)
 	}
 	for {
 		began := time.Now()
-		count, err := r.receive(ctx, wait)
+		count, err := r.receive(ctx, seconds)
 		if count == batchSize || count > 0 && r.once {
 			err = r.drain(ctx)
 		}
@@ -43,7 +44,7 @@ func (r *run) poll(ctx context.Context) error {
 		case r.once:
 			r.working.Wait() // a message whose handle has expired meanwhile is received again
 		case count == 0:
-			if err := sleep(ctx, interval-time.Since(began)); err != nil {
+			if err := wait.For(ctx, interval-time.Since(began)); err != nil {
 				return err
 			}
 		}
@@ -149,7 +150,7 @@ func (r *run) keepHidden(m message) (lastHandle func() string) {
 	period := min(max(m.hiddenFor.Truncate(time.Second), 2*time.Second), longest)
 	first := time.AfterFunc((m.hiddenFor-clockStep)/2, func() {
 		defer close(done)
-		for due := true; due; due = handle != "" && sleep(ctx, period/2) == nil {
+		for due := true; due; due = handle != "" && wait.For(ctx, period/2) == nil {
 			// An extension that is under way is not cancelled, or its new handle would be lost.
 			_ = r.retry(ctx, func() error {
 				renewed, err := r.queue.hide(r.closing, handle, period)

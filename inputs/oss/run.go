@@ -11,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/datastream-director/datastream/plugins/sdk"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 const (
@@ -84,7 +85,7 @@ func (r *run) startHelpers(ctx context.Context) (stop func()) {
 	var helpers sync.WaitGroup
 	helpers.Go(func() {
 		<-ctx.Done()
-		_ = sleep(r.closing, closingTime)
+		_ = wait.For(r.closing, closingTime)
 		endClosing()
 	})
 	helpers.Go(func() {

@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/datastream-director/datastream/plugins/sdk"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // A handover is the passing of one name to its successor.
@@ -120,7 +121,7 @@ func (t *target) handOver(ctx context.Context, due []*handover, force bool) erro
 	// A node closes a removed index's shards before its searches see the new cluster state, and they fail meanwhile.
 	// So its aliases leave first, and their searches get to end. Its own name cannot, since no alias may share that.
 	if early != nil {
-		if err := cmp.Or(t.updateAliases(ctx, early), sleep(ctx, time.Second)); err != nil {
+		if err := cmp.Or(t.updateAliases(ctx, early), wait.For(ctx, time.Second)); err != nil {
 			return err
 		}
 	}
@@ -160,18 +161,9 @@ func (t *target) clone(ctx context.Context, h *handover) error {
 		} else if err == nil || time.Since(began) > patience {
 			return err
 		}
-		if err := sleep(ctx, 200*time.Millisecond); err != nil {
+		if err := wait.For(ctx, 200*time.Millisecond); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 

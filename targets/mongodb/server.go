@@ -16,6 +16,7 @@ import (
 
 	"github.com/datastream-director/datastream/plugins/mongoconn"
 	"github.com/datastream-director/datastream/plugins/sdk"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // server runs commands on the primary. Writes are built as bytes, because the driver's own methods would decode
@@ -122,7 +123,7 @@ func (s *server) awaitStragglers(ctx context.Context) error {
 	defer cancel()
 	running, err := s.operations(ctx, pair("command.comment", s.comment))
 	for err == nil && len(running) > 0 {
-		if err = pause(ctx, pollInterval); err == nil {
+		if err = wait.For(ctx, pollInterval); err == nil {
 			running, err = s.operations(ctx, pair("opid", pair("$in", running)))
 		}
 	}

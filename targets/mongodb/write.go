@@ -7,10 +7,10 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/sdk"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // parallelCollections bounds the commands that one call has under way.
@@ -74,7 +74,7 @@ func (t *target) deliver(ctx context.Context, groups []*group) error {
 		if retry == t.settings.retries() || !reviveRefused(groups) {
 			return nil
 		}
-		if err := pause(ctx, rand.N(t.settings.longestWait(retry)+1)); err != nil {
+		if err := wait.For(ctx, rand.N(t.settings.longestWait(retry)+1)); err != nil {
 			return err
 		}
 	}
@@ -127,13 +127,4 @@ func inParallel(groups []*group, work func(*group)) {
 		})
 	}
 	workers.Wait()
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }

@@ -74,6 +74,14 @@ func (s *Suite) Binary(t testing.TB) string { t.Helper(); return Must(s.binary()
 // Mongo returns the shared replica set.
 func (s *Suite) Mongo(t testing.TB) *testbed.Mongo { t.Helper(); return Must(s.mongo())(t) }
 
+// PrivateMongo returns a replica set that the test may harm, and that ends with it.
+func PrivateMongo(t testing.TB, options testbed.MongoOptions) *testbed.Mongo {
+	t.Helper()
+	server := Must(testbed.StartMongo(Context(t), options))(t)
+	t.Cleanup(func() { server.Close() })
+	return server
+}
+
 // Search returns the shared OpenSearch.
 func (s *Suite) Search(t testing.TB) *testbed.Search { t.Helper(); return Must(s.search())(t) }
 

@@ -20,8 +20,7 @@ import (
 )
 
 func TestAClusterIsExactThroughKillsFreezesAndAnElection(t *testing.T) {
-	replicas := e2e.Must(testbed.StartMongo(e2e.Context(t), testbed.MongoOptions{Members: 2}))(t)
-	t.Cleanup(func() { replicas.Close() })
+	replicas := e2e.PrivateMongo(t, testbed.MongoOptions{Members: 2})
 	search, uri := suite.Search(t), replicas.URIOf("state")
 	s := newMirrorStorm(t, `
 director: {state: "${STATE}", lease: 4s}
@@ -101,7 +100,7 @@ func holdBack(t *testing.T, server, text string) (address string, held <-chan st
 }
 
 func TestAWriteThatArrivesAfterItsLeaseIsMadeUpFor(t *testing.T) {
-	server, name, target := suite.Mongo(t), suite.Name(t), privateMongo(t)
+	server, name, target := suite.Mongo(t), suite.Name(t), e2e.PrivateMongo(t, testbed.MongoOptions{})
 	proxy, held, release := holdBack(t, target.Addrs()[0], "belated")
 	uri, orders := server.URIOf(name), server.Client.Database(name).Collection("orders")
 	c := &crew{t: t, store: openStore(t, uri), Project: suite.Project(t, `

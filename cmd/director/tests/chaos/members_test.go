@@ -157,8 +157,7 @@ routes: {name: all, inputs: [daily, live], targets: log}
 }
 
 func TestTheStateURIsPasswordIsShownNowhere(t *testing.T) {
-	server := e2e.Must(testbed.StartMongo(e2e.Context(t), testbed.MongoOptions{Auth: true}))(t)
-	t.Cleanup(func() { server.Close() })
+	server := e2e.PrivateMongo(t, testbed.MongoOptions{Auth: true})
 	const password = "s3cret/of:the-state"
 	e2e.Check(t, server.Client.Database("state").RunCommand(t.Context(), bson.D{
 		{Key: "createUser", Value: "director"}, {Key: "pwd", Value: password}, {Key: "roles", Value: bson.A{"readWrite"}},
@@ -190,7 +189,7 @@ routes: {name: all, inputs: in, targets: out}
 }
 
 func TestAMemberWaitsOutAnOutageOfTheStore(t *testing.T) {
-	server := privateMongo(t)
+	server := e2e.PrivateMongo(t, testbed.MongoOptions{})
 	p := suite.Project(t, `
 director: {state: %q, lease: 4s}
 inputs: {name: in, type: file, properties: {path: "in/*.jsonl", interval: 100ms}}

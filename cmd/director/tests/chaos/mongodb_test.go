@@ -12,12 +12,6 @@ import (
 	"github.com/datastream-director/datastream/cmd/internal/testbed"
 )
 
-func privateMongo(t *testing.T) *testbed.Mongo {
-	server := e2e.Must(testbed.StartMongo(e2e.Context(t), testbed.MongoOptions{}))(t)
-	t.Cleanup(func() { server.Close() })
-	return server
-}
-
 // failWrites returns a trouble in which the server treats every write as fault says.
 func failWrites(t *testing.T, server *testbed.Mongo, fault ...bson.E) func() func() {
 	set := func(mode string) {
@@ -38,7 +32,7 @@ func writesWithoutConfirming() bson.E {
 }
 
 func TestMongoDBToMongoDBIsExactThroughCrashes(t *testing.T) {
-	target := privateMongo(t)
+	target := e2e.PrivateMongo(t, testbed.MongoOptions{})
 	s := newMirrorStorm(t, `
 targets: {name: copy, type: mongodb, properties: {uri: "${TARGET}", database: copy, collection: "{$collection}"}}
 routes: {name: all, inputs: [lookup, post], targets: copy}
@@ -65,7 +59,7 @@ routes: {name: all, inputs: [lookup, post], targets: copy}
 
 func TestAScheduledTimeSeriesLosesAndRepeatsNothing(t *testing.T) {
 	const files, lines = 8, 4000
-	target := privateMongo(t)
+	target := e2e.PrivateMongo(t, testbed.MongoOptions{})
 	readings := target.Client.Database("iot").Collection("readings")
 	s := &storm{t: t, Project: suite.Project(t, `
 inputs: {name: sensors, type: file, properties: {path: "in/*.jsonl", interval: 100ms}}

@@ -9,6 +9,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/datastream-director/datastream/cmd/internal/e2e"
+	"github.com/datastream-director/datastream/cmd/internal/testbed"
 	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/director/state/storetest"
 )
@@ -28,7 +29,7 @@ func TestTheStoreInMongoDB(t *testing.T) {
 }
 
 func TestALeaseThatWasTakenOverWritesNothing(t *testing.T) {
-	server, ctx := privateMongo(t), e2e.Context(t)
+	server, ctx := e2e.PrivateMongo(t, testbed.MongoOptions{}), e2e.Context(t)
 	store := openStore(t, server.URIOf("state"))
 	proxy, held, release := holdBack(t, server.Addrs()[0], "commitTransaction")
 	lease := func(store *state.Mongo) *state.Lease {

@@ -35,7 +35,7 @@ func TestAnInterruptedCopyGoesOnFromWhereItWas(t *testing.T) {
 }
 
 func TestACopyWhoseCursorIsKilledIsNotTakenForDone(t *testing.T) {
-	l := newLabOn(t, privateMongo(t, testbed.MongoOptions{}), setup{input: "copy_rate: 4000"})
+	l := newLabOn(t, e2e.PrivateMongo(t, testbed.MongoOptions{}), setup{input: "copy_rate: 4000"})
 	l.fill(6000)
 	// At this rate the copy takes 15 pages, so it fails in its middle.
 	l.command("admin", `{"configureFailPoint": "failCommand", "mode": {"skip": 8}, "data": {"failCommands": ["find"], "errorCode": 237}}`)
@@ -123,7 +123,7 @@ func TestResyncAppliesAnEditToOldDocuments(t *testing.T) {
 }
 
 func TestStartAtIsInclusive(t *testing.T) {
-	l := newLabOn(t, privateMongo(t, testbed.MongoOptions{}), setup{})
+	l := newLabOn(t, e2e.PrivateMongo(t, testbed.MongoOptions{}), setup{})
 	l.insert(`{"_id": 1}`)
 	var reply struct {
 		OperationTime bson.Timestamp `bson:"operationTime"`

@@ -21,7 +21,7 @@ routes: {name: all, inputs: shop, targets: out}
 }
 
 func TestAddressesOnOneServerRemoveNothingOnAnother(t *testing.T) {
-	other := privateMongo(t, testbed.MongoOptions{Standalone: true})
+	other := e2e.PrivateMongo(t, testbed.MongoOptions{Standalone: true})
 	count := func(l *lab, database string) int64 {
 		return e2e.Must(l.mongo.Client.Database(database).Collection("items").CountDocuments(t.Context(), bson.D{}))(t)
 	}

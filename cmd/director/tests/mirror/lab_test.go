@@ -48,12 +48,6 @@ func newLabOn(t *testing.T, server *testbed.Mongo, s setup) *lab {
 	return l
 }
 
-func privateMongo(t *testing.T, options testbed.MongoOptions) *testbed.Mongo {
-	server := e2e.Must(testbed.StartMongo(e2e.Context(t), options))(t)
-	t.Cleanup(func() { server.Close() })
-	return server
-}
-
 func (l *lab) configure(s setup) {
 	if !strings.Contains(s.input, "namespaces") {
 		s.input = `namespaces: "${DB}.items", ` + s.input

@@ -14,7 +14,7 @@ func TestACertificateSignsIn(t *testing.T) {
 	const serverName = "db.test"
 	ca := e2e.Issue(t, "ca.test", nil)
 	reader, caFile := e2e.Issue(t, "reader.test", ca), ca.Write(t, nil)
-	server := privateMongo(t, testbed.MongoOptions{
+	server := e2e.PrivateMongo(t, testbed.MongoOptions{
 		Auth: true, TLS: reader.Client(ca, serverName),
 		Args: []string{"--tlsMode", "requireTLS", "--tlsCAFile", caFile, "--tlsCertificateKeyFile", e2e.Issue(t, serverName, ca).Write(t, nil)},
 	})

@@ -15,7 +15,7 @@ import (
 )
 
 func TestTheOplogRollsOver(t *testing.T) {
-	server := privateMongo(t, testbed.MongoOptions{TinyOplog: true})
+	server := e2e.PrivateMongo(t, testbed.MongoOptions{TinyOplog: true})
 
 	t.Run("while director is stopped", func(t *testing.T) {
 		l := newLabOn(t, server, setup{})
@@ -81,7 +81,7 @@ routes:
 }
 
 func TestThePrimaryStepsDown(t *testing.T) {
-	server := privateMongo(t, testbed.MongoOptions{Members: 3})
+	server := e2e.PrivateMongo(t, testbed.MongoOptions{Members: 3})
 	l := newLabOn(t, server, setup{})
 	l.insert(`{"_id": 1}`, `{"_id": 2}`)
 	d := l.Start()
@@ -96,7 +96,7 @@ func TestThePrimaryStepsDown(t *testing.T) {
 }
 
 func TestAServerThatIsAwayIsWaitedFor(t *testing.T) {
-	server := privateMongo(t, testbed.MongoOptions{})
+	server := e2e.PrivateMongo(t, testbed.MongoOptions{})
 	l := newLabOn(t, server, setup{})
 	l.insert(`{"_id": 1}`)
 	e2e.Check(t, server.Stop(e2e.Context(t)))
@@ -119,7 +119,7 @@ func TestAServerThatIsAwayIsWaitedFor(t *testing.T) {
 }
 
 func TestAStandaloneServerCanOnlyBeCopied(t *testing.T) {
-	l := newLabOn(t, privateMongo(t, testbed.MongoOptions{Standalone: true}), setup{})
+	l := newLabOn(t, e2e.PrivateMongo(t, testbed.MongoOptions{Standalone: true}), setup{})
 	l.insert(`{"_id": 1}`)
 	e2e.Contains(t, l.Start().Wait(1).Stderr, "standalone", "--replSet", "follow: false")
 	e2e.Contains(t, l.Run(1, "check").Stdout, "FAIL  input shop", "rs.initiate()", "ok    target search")
@@ -132,7 +132,7 @@ func TestAStandaloneServerCanOnlyBeCopied(t *testing.T) {
 }
 
 func TestReadAccessIsEnoughAndItsLackIsExplained(t *testing.T) {
-	server := privateMongo(t, testbed.MongoOptions{Auth: true})
+	server := e2e.PrivateMongo(t, testbed.MongoOptions{Auth: true})
 	l := newLabOn(t, server, setup{input: `username: reader, password: "${PASSWORD}"`})
 	l.insert(`{"_id": 1}`)
 	l.command("admin", `{"createUser": "reader", "pwd": "tr0ub4dor", "roles": []}`)

@@ -209,7 +209,7 @@ func (w *writer) await(more int64) {
 func TestATakeOverWithNoUsablePosition(t *testing.T) {
 	t.Parallel()
 	const input = `take_over: {from: monstache, database: "${DB}_state"%s}`
-	l := newLabOn(t, privateMongo(t, testbed.MongoOptions{TinyOplog: true}), setup{input: fmt.Sprintf(input, "")})
+	l := newLabOn(t, e2e.PrivateMongo(t, testbed.MongoOptions{TinyOplog: true}), setup{input: fmt.Sprintf(input, "")})
 	l.insert(`{"_id": 1, "n": 1}`)
 	l.request(http.MethodPut, fmt.Sprintf("/DB.items/_doc/1?version_type=external&version=%d", time.Now().Add(10*time.Minute).Unix()<<32), `{}`)
 	saved := bson.M{"_id": "default", "ts": bson.Timestamp{T: uint32(time.Now().Unix() - 60)}}
