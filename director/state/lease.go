@@ -44,7 +44,8 @@ func (t *Term) Lease(unit string) (*Lease, error) {
 func (l *Lease) Take(ctx context.Context, names ...string) (bool, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	ctx, cancel := l.within(ctx)
+	// A request that was cut short could arrive after Close, and hold its name for as long as the term lasts.
+	ctx, cancel := l.within(context.WithoutCancel(ctx))
 	defer cancel()
 	for _, name := range names {
 		id := leaseKind + " " + name
