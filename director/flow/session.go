@@ -177,10 +177,24 @@ func (s *session) receive(ctx context.Context) error {
 				last, b.joined = true, joined
 				s.conclude(b, message)
 			}
+			// Where a copy begins is stored before any of it is written. Otherwise a read after a crash would begin
+			// later, and miss the deletes in between.
+			var stored chan struct{}
+			if first && message.CopyBegins && len(b.records) == 0 && !s.dryRun {
+				stored = make(chan struct{})
+			}
+			b.stored = stored
 			s.ordering.Lock()
 			err := s.route(ctx, b)
 			if s.ordering.Unlock(); err != nil {
 				return err
+			}
+			if stored != nil {
+				select {
+				case <-stored:
+				case <-ctx.Done():
+					return ctx.Err()
+				}
 			}
 		}
 		if s.placing {
