@@ -1,8 +1,11 @@
 package e2e
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -22,7 +25,21 @@ type Hit struct {
 }
 
 // Hits returns every document in the indexes that a pattern names, as of now.
+// It waits for an index that is being made, whose shards cannot be searched at first.
 func Hits(ctx context.Context, s *testbed.Search, indexes string) (hits []Hit, err error) {
+	ctx, cancel := context.WithTimeout(ctx, Patience)
+	defer cancel()
+	_ = testbed.Until(ctx, func(ctx context.Context) error { // err says more
+		hits, err = scroll(ctx, s, indexes)
+		if refusal, ok := errors.AsType[*testbed.StatusError](err); ok && refusal.Status >= http.StatusInternalServerError {
+			return err
+		}
+		return nil
+	})
+	return hits, err
+}
+
+func scroll(ctx context.Context, s *testbed.Search, indexes string) (hits []Hit, err error) {
 	if err := s.Do(ctx, http.MethodPost, "/"+indexes+"/_refresh?ignore_unavailable=true", "", nil); err != nil {
 		return nil, err
 	}
@@ -50,6 +67,13 @@ type Proxy struct {
 
 // Fault answers a request, by itself or through the server.
 type Fault func(w http.ResponseWriter, r *http.Request, server http.Handler)
+
+// PeekBody returns a request's body, and leaves it to be read again.
+func PeekBody(r *http.Request) []byte {
+	body, _ := io.ReadAll(r.Body) // a sender that is killed leaves a part, which the server refuses
+	r.Body = io.NopCloser(bytes.NewReader(body))
+	return body
+}
 
 // NewProxy returns a proxy that passes everything on, until the test ends.
 func NewProxy(t testing.TB, serverURL string) *Proxy {

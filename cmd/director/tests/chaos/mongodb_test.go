@@ -85,7 +85,7 @@ routes: {name: all, inputs: sensors, targets: series}
 			s.director.AwaitReady()
 			s.killDirector()
 		}
-		end := failWrites(t, target, bson.E{Key: "blockConnection", Value: true}, bson.E{Key: "blockTimeMS", Value: 30})()
+		end := failWrites(t, target, bson.E{Key: "blockConnection", Value: true}, bson.E{Key: "blockTimeMS", Value: 400})()
 		s.director.Until(func() error {
 			if arrived() <= file*lines {
 				return errors.New("the delivery has not begun")

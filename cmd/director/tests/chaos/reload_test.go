@@ -2,11 +2,12 @@ package chaos
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -23,6 +24,7 @@ type shape struct {
 func (s shape) yaml() string {
 	buffer := map[bool]string{false: "memory", true: "disk"}[s.disk]
 	text := fmt.Sprintf(`
+director: {pprof: true}
 inputs:
   - {name: steady, type: mongodb, properties: {uri: "${MONGO}", namespaces: "${DB}.steady"}}
   - {name: edited, type: mongodb, properties: {uri: "${MONGO}", namespaces: "${DB}.edited", copy_concurrency: %d}}
@@ -61,15 +63,21 @@ func descriptors(t *testing.T, d *e2e.Director) int {
 	return count
 }
 
-// goroutines ends director, and counts those in its dump that are neither the runtime's nor the store's.
-func goroutines(t *testing.T, d *e2e.Director) (count int) {
-	e2e.Check(t, syscall.Kill(d.PID(), syscall.SIGQUIT))
-	for line := range strings.Lines(d.Wait(2).Stderr) {
-		if creator, ok := strings.CutPrefix(line, "created by "); ok && !strings.HasPrefix(creator, "runtime.") && !strings.Contains(creator, "cockroachdb") {
+// goroutines counts those that are neither the runtime's, the store's nor the web server's.
+func goroutines(d *e2e.Director) (count int) {
+	_, dump := d.Probe("/debug/pprof/goroutine?debug=2")
+	others := regexp.MustCompile(`^created by (runtime\.|net/http\.|.*cockroachdb)`)
+	for line := range strings.Lines(dump) {
+		if strings.HasPrefix(line, "created by ") && !others.MatchString(line) {
 			count++
 		}
 	}
 	return count
+}
+
+// usage is what a director holds, by kind.
+func usage(t *testing.T, d *e2e.Director) map[string]int {
+	return map[string]int{"descriptors": descriptors(t, d), "processes": len(d.Plugins("")), "goroutines": goroutines(d)}
 }
 
 func TestAHundredReloadsLeaveExactTargetsAndNothingElse(t *testing.T) {
@@ -77,12 +85,10 @@ func TestAHundredReloadsLeaveExactTargetsAndNothingElse(t *testing.T) {
 	db, first := server.Client.Database(name), shape{batchSize: 100, concurrency: 1, extraInput: true}
 	s := &mirrorStorm{storm: storm{Project: suite.Project(t, first.yaml()), t: t}, name: name}
 	s.Env = []string{"DB=" + name, "MONGO=" + server.URI, "SEARCH=" + search.URL}
-	s.director = s.Start().AwaitReady()
-	goroutinesBefore := goroutines(t, s.director)
-
 	s.traffic, s.second = startTraffic(t, db.Collection("steady"), 1000, 1), startTraffic(t, db.Collection("edited"), 1000, 2)
 	s.director = s.Start("--log-level", "debug").AwaitReady()
-	descriptorsBefore, processesBefore := descriptors(t, s.director), len(s.director.Plugins(""))
+	s.Run(0, "reload") // by its end, all that runs beside the engine has started too
+	before := usage(t, s.director)
 	random, now := newRandom(t, 3), first
 	for i := range 100 {
 		status := 0
@@ -122,8 +128,10 @@ func TestAHundredReloadsLeaveExactTargetsAndNothingElse(t *testing.T) {
 		if err == nil {
 			err = compare(want, got)
 		}
-		if n := descriptors(t, s.director); err == nil && n > descriptorsBefore {
-			err = fmt.Errorf("there are %d descriptors, and were %d", n, descriptorsBefore)
+		for kind, n := range usage(t, s.director) {
+			if n == 0 || n > before[kind] {
+				err = errors.Join(err, fmt.Errorf("there are %d %s, and were %d", n, kind, before[kind]))
+			}
 		}
 		return err
 	})
@@ -133,12 +141,6 @@ func TestAHundredReloadsLeaveExactTargetsAndNothingElse(t *testing.T) {
 		if n := strings.Count(log, component); n != 1 {
 			t.Errorf("the log has %s %d times", component, n)
 		}
-	}
-	if n := len(s.director.Plugins("")); n != processesBefore {
-		t.Errorf("there are %d processes, and were %d", n, processesBefore)
-	}
-	if n := goroutines(t, s.director); n > goroutinesBefore {
-		t.Errorf("there are %d goroutines, and were %d", n, goroutinesBefore)
 	}
 }
 

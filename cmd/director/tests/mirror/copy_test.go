@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -12,22 +13,42 @@ import (
 	"github.com/datastream-director/datastream/cmd/internal/testbed"
 )
 
+// awaitStore waits for the next write to the store, which covers all that has been counted as written.
+func (l *lab) awaitStore(d *e2e.Director) {
+	export := func() string { return l.Run(0, "state", "export", "-").Stdout }
+	before := export()
+	d.Until(func() error {
+		if export() == before {
+			return errors.New("nothing more is stored")
+		}
+		return nil
+	})
+}
+
 func TestAnInterruptedCopyGoesOnFromWhereItWas(t *testing.T) {
 	const total = 30_000
 	for _, signal := range []string{"SIGTERM", "SIGKILL"} {
 		t.Run(signal, func(t *testing.T) {
-			l := newLab(t, setup{input: "copy_rate: 4000"})
+			l := newLab(t, setup{input: "copy_rate: 1500"})
 			l.fill(total)
-			d := l.Start()
-			if l.awaitCount(d, total*4/10); signal == "SIGTERM" {
-				d.Stop()
+			d, delivered := l.Start(), 0
+			d.Until(func() error {
+				if delivered = int(d.Metrics()["records_out_total{kind=input,name=shop,outcome=written}"]); delivered < total/10 {
+					return fmt.Errorf("%d documents are delivered", delivered)
+				}
+				return nil
+			})
+			if signal == "SIGTERM" {
+				delivered = d.Stop().Count("written")
+			} else {
+				l.awaitStore(d)
+				d.Kill()
 			}
-			d.Kill()
 			before := l.count()
 			l.configure(setup{})
 			written := l.Once(0).Count("written")
-			if before == total || written < total-before || written > total-before+total/5 {
-				t.Errorf("with %d of %d documents there, %d more were written", before, total, written)
+			if before == total || written < total-before || written > total-delivered {
+				t.Errorf("with %d of %d documents there and %d known to be, %d more were written", before, total, delivered, written)
 			}
 			equal(t, "documents", l.count(), total)
 		})
@@ -48,18 +69,20 @@ func TestACopyWhoseCursorIsKilledIsNotTakenForDone(t *testing.T) {
 }
 
 func TestEveryTypeOfIDIsCopiedAcrossARestart(t *testing.T) {
-	l := newLab(t, setup{input: "copy_concurrency: 4, copy_rate: 10000"})
+	l := newLab(t, setup{input: "copy_concurrency: 4"})
 	documents := []bson.M{{"_id": 2.5}, {"_id": time.Unix(0, 0)}, {"_id": bson.M{"a": 1}}}
 	for i := range 20_000 {
 		documents = append(documents, bson.M{"_id": i}, bson.M{"_id": fmt.Sprint("k", i)}, bson.M{"_id": bson.NewObjectID()})
 	}
 	e2e.Must(l.items.InsertMany(t.Context(), documents))(t)
+	l.stallAfter(25_000)
 	d := l.Start()
-	l.awaitCount(d, 10_000)
+	d.AwaitTrouble("429")
+	l.awaitCount(d, 25_000)
 	if d.Kill(); l.count() == len(documents) {
 		t.Fatal("the kill came too late to show anything")
 	}
-	l.configure(setup{input: "copy_concurrency: 4"})
+	l.proxy.Set(nil)
 	l.Once(0)
 	equal(t, "documents", l.count(), 60_003)
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -51,23 +50,11 @@ func TestJoinsConvergeAfterAKillInTheBacklog(t *testing.T) {
 	}
 	l.sync(want("old", `{"_id":1}`)...)
 
-	var requests atomic.Int64
-	l.proxy.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if strings.HasSuffix(r.URL.Path, "_bulk") && requests.Add(1) > 3 {
-			w.WriteHeader(http.StatusTooManyRequests)
-		} else {
-			server.ServeHTTP(w, r)
-		}
-	})
+	l.stallAfter(500)
 	l.setIn("brands", `{"_id":0}`, `{"name":"interim"}`)
 	l.setIn("brands", `{}`, `{"name":"new"}`)
 	d := l.Start()
-	d.Until(func() error {
-		if n := requests.Load(); n <= 3 {
-			return fmt.Errorf("only %d writes have come", n)
-		}
-		return nil
-	})
+	d.AwaitTrouble("429")
 	e2e.Contains(t, l.Run(0, "status", "--format", "json").Stdout, `"backlog"`)
 	d.Kill()
 	l.proxy.Set(nil)

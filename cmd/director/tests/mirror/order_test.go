@@ -1,6 +1,7 @@
 package mirror
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"net/http"
@@ -36,17 +37,20 @@ func setting(id, n int) mongo.WriteModel {
 
 func deleting(id int) mongo.WriteModel { return mongo.NewDeleteOneModel().SetFilter(bson.M{"_id": id}) }
 
-// stallAfter lets a number of bulk requests through, and refuses the rest.
-func (l *lab) stallAfter(requests int64) *atomic.Int64 {
-	seen := new(atomic.Int64)
+// stallAfter lets bulk requests through until they have held so many documents, and then refuses and counts them.
+func (l *lab) stallAfter(documents int) (refused *atomic.Int64) {
+	refused = new(atomic.Int64)
+	var seen atomic.Int64
 	l.proxy.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-		if strings.Contains(r.URL.Path, "_bulk") && seen.Add(1) > requests {
+		body := e2e.PeekBody(r)
+		if held := int64(bytes.Count(body, []byte(`"_id"`))); strings.HasSuffix(r.URL.Path, "_bulk") && seen.Add(held)-held >= int64(documents) {
+			refused.Add(1)
 			w.WriteHeader(http.StatusTooManyRequests)
 		} else {
 			server.ServeHTTP(w, r)
 		}
 	})
-	return seen
+	return refused
 }
 
 func awaitAttempts(d *e2e.Director, attempts *atomic.Int64, more int64) {
@@ -83,7 +87,7 @@ func TestALargeTransactionSurvivesAKillHalfway(t *testing.T) {
 			for id := 1; id < 5000; id++ {
 				models = append(models, inserting(id, 0))
 			}
-			l.stallAfter(6)
+			l.stallAfter(2500)
 			l.transact(append(models, setting(0, 2))...)
 			d.AwaitTrouble("429")
 			l.awaitCount(d, 1000)

@@ -36,8 +36,8 @@ func TestAScriptMovesDropsAndSkipsExactly(t *testing.T) {
 		l.await(d, step[1], second)
 	}
 	d.Kill()
+	l.sync(`items/a {"n":3}`, second)
 	l.request(http.MethodDelete, "/DB.items/_doc/a?routing=c", "")
-	l.Once(0)
 	l.Run(3, "verify")
 	l.Run(0, "verify", "--repair")
 	l.Run(0, "verify")

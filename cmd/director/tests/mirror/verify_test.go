@@ -97,13 +97,7 @@ func TestChangesOnTheirWayAreNoDrift(t *testing.T) {
 			l.fill(3)
 			l.Once(0)
 			d := l.Start().AwaitReady()
-			l.proxy.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-				if strings.HasSuffix(r.URL.Path, "_bulk") {
-					w.WriteHeader(http.StatusTooManyRequests)
-				} else {
-					server.ServeHTTP(w, r)
-				}
-			})
+			l.stallAfter(0)
 			l.insert(`{"_id": 3}`)
 			l.set(0, `{"n": 1}`)
 			l.remove(`{"_id": 1}`)
@@ -173,8 +167,7 @@ func TestVerifyCronReportsDrift(t *testing.T) {
 	d.AwaitLog("msg=verified")
 	l.request(http.MethodDelete, "/DB.items/_doc/1", "")
 	d.AwaitLog("the target has drifted")
-	_, metrics := d.Probe("/metrics")
-	e2e.Contains(t, metrics, `director_drift_documents{difference="missing",kind="target",name="search"} 1`)
+	d.AwaitMetrics(map[string]float64{"drift_documents{difference=missing,kind=target,name=search}": 1})
 }
 
 func TestAJoinThatKeepsChangingIsNoDrift(t *testing.T) {

@@ -59,9 +59,14 @@ func TestTLS(t *testing.T) {
 			if c.refusal == "" {
 				s.Once(exitOK)
 				s.holds("c", `{"_id":1}`)
-			} else if output := s.Run(exitFailure, "check").Output(); !strings.Contains(output, c.refusal) {
-				t.Errorf("got %s, want %q", output, c.refusal)
+				return
 			}
+			e2e.Until(t, func() error { // on a busy machine the short timeout can come before the handshake's end
+				if output := s.Run(exitFailure, "check").Output(); !strings.Contains(output, c.refusal) {
+					return fmt.Errorf("got %s, want %q", output, c.refusal)
+				}
+				return nil
+			})
 		})
 	}
 }

@@ -129,7 +129,9 @@ routes: {name: all, inputs: logs, targets: [search, copy]}
 			d.Kill()
 			d = p.Start()
 		} else {
-			signal(d.Plugins("plugin serve "+victim), syscall.SIGKILL)
+			for _, pid := range d.Plugins("plugin serve " + victim) {
+				_ = syscall.Kill(pid, syscall.SIGKILL) // it may be gone already
+			}
 		}
 		server.Notify(events[s.roll(len(events))])
 	}

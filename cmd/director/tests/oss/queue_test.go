@@ -3,9 +3,9 @@ package oss
 import (
 	"encoding/pem"
 	"fmt"
+	"os"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -16,12 +16,9 @@ import (
 )
 
 func TestAMessageIsKeptHiddenUntilItsRecordsAreDelivered(t *testing.T) {
-	s := newScene(t, osstest.Options{Visibility: 3 * time.Second}, "codec: lines, delete: true")
-	d := s.Start().AwaitReady()
-	s.Put("first", "first")
-	awaitEmpty(d, s.Server)
-	target := d.Plugins("plugin serve target")
-	signal(target, syscall.SIGSTOP)
+	s := newScene(t, osstest.Options{Visibility: 6 * time.Second}, "codec: lines, delete: true")
+	e2e.Check(t, os.Mkdir(s.Path("out.jsonl"), 0o755)) // which the target cannot write
+	d := s.Start()
 	s.Put("kept", "a")
 	s.Put("overwritten", "b")
 	d.Until(func() error {
@@ -34,18 +31,12 @@ func TestAMessageIsKeptHiddenUntilItsRecordsAreDelivered(t *testing.T) {
 	s.Store("overwritten", osstest.Object{Data: []byte("unread")})
 	var deletes atomic.Int64
 	s.SetHooks(osstest.Hooks{Acknowledge: func(string) bool { return deletes.Add(1) > 1 }})
-	signal(target, syscall.SIGCONT)
+	e2e.Check(t, os.Remove(s.Path("out.jsonl")))
 	awaitEmpty(d, s.Server)
 	if same(t, s.Keys(osstest.Bucket), "overwritten"); s.Queue().Redeliveries > 0 {
 		t.Errorf("the queue: %+v", s.Queue())
 	}
-	s.expect("message", "first", "a", "b")
-}
-
-func signal(pids []int, s syscall.Signal) {
-	for _, pid := range pids {
-		_ = syscall.Kill(pid, s) // it may be gone already
-	}
+	s.expect("message", "a", "b")
 }
 
 func TestADryRunChangesNothing(t *testing.T) {

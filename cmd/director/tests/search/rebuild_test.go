@@ -1,11 +1,9 @@
 package search_test
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -65,9 +63,7 @@ func (m *mirror) keepDoing(work func(round int) error) (stop func()) {
 }
 
 func holds(r *http.Request, text string) bool {
-	body, _ := io.ReadAll(r.Body)
-	r.Body = io.NopCloser(bytes.NewReader(body))
-	return strings.Contains(r.URL.Path+string(body), text)
+	return strings.Contains(r.URL.Path+string(e2e.PeekBody(r)), text)
 }
 
 // killAt kills director at the first request that holds some text, which the server then gets or does not.
