@@ -22,6 +22,7 @@ type bulkScanner struct {
 
 	// The outcome of the last scan.
 	numbers []int
+	deleted []int
 	sample  sample
 	reply   bulkReply
 }
@@ -41,7 +42,7 @@ func (b *bulkScanner) scan(r *http.Request, defaultIndex string) error {
 		}
 		body = &b.unzip
 	}
-	b.numbers = b.numbers[:0]
+	b.numbers, b.deleted = b.numbers[:0], b.deleted[:0]
 	clear(b.sample)
 	b.reply.begin(newPathFilter(r.URL.Query().Get("filter_path")))
 
@@ -56,6 +57,7 @@ func (b *bulkScanner) scan(r *http.Request, defaultIndex string) error {
 		}
 		b.reply.add(op, id, action, defaultIndex)
 		if string(op) == "delete" {
+			b.deleted = append(b.deleted, n)
 			continue
 		}
 		if !lines.Scan() {

@@ -181,7 +181,7 @@ func (s sharing) run(ctx context.Context, l *lab) (result, error) {
 		before[i].meter(member.PID())
 	}
 	gate.Lock()
-	err = data.fill(ctx, live)
+	err = data.fill(ctx, live, 0, data.count)
 	if gate.Unlock(); err != nil {
 		return result{}, err
 	}

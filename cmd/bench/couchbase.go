@@ -106,22 +106,14 @@ func (b backfill) runner(outage time.Duration, afterwards sequel, command func(l
 // judgeIdleness prints the share of a core that all of a tool's processes use
 // with nothing to do, and fails if that is too much.
 func judgeIdleness(ctx context.Context, process *testbed.Process) error {
-	const settling, span, most = time.Second, 9 * time.Second, 0.01
-	var before, after result
-	for _, step := range []struct {
-		wait  time.Duration
-		usage *result
-	}{{settling, &before}, {span, &after}} {
-		select {
-		case <-time.After(step.wait):
-			step.usage.meter(process.PID())
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	const span, most = 9 * time.Second, 1.0
+	r, err := idling(span)(ctx, nil, process)
+	if err != nil {
+		return err
 	}
-	share := float64(after.cpu-before.cpu) / float64(span)
-	if fmt.Printf("  idle for %s: %.2f%% of a core\n", span, 100*share); share >= most {
-		return fmt.Errorf("that is not under %g%%", 100*most)
+	percent, _ := share.of(r)
+	if fmt.Printf("  idle for %s: %.2f%% of a core\n", span, percent); percent >= most {
+		return fmt.Errorf("that is not under %g%%", most)
 	}
 	return nil
 }

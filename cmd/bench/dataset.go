@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+	"go.mongodb.org/mongo-driver/v2/mongo/writeconcern"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -15,27 +17,65 @@ import (
 // names, for the next invocation.
 const database = "director_bench"
 
-// A dataset is a collection of generated documents, numbered from 0.
+// A dataset is generated documents, numbered from 0.
 type dataset struct {
 	shape   shape
 	count   int
-	updated bool // each document was updated once, and the history starts there
+	history history
+	// collections, if set, share the documents in a database of their own.
+	collections int
 }
 
+// A history is what the change stream holds for a data set: by default, the inserts.
+type history string
+
+const (
+	updated  history = "updated"  // an update of each document
+	deleted  history = "deleted"  // the inserts, and then a delete of each document
+	hammered history = "hammered" // count updates, all but the last of one document
+)
+
+// hammeredCount is the hot document, and one whose update shows where the history ends.
+const hammeredCount = 2
+
 func (d dataset) scaled(l *lab) dataset {
-	d.count = l.scaled(d.count)
+	d.count, d.collections = l.scaled(d.count), l.scaled(d.collections)
 	return d
 }
 
 func (d dataset) name() string {
 	name := fmt.Sprintf("%s_%d", d.shape, d.count)
-	if d.updated {
-		name += "_updated"
+	if d.history != "" {
+		name += "_" + string(d.history)
+	}
+	if d.collections > 0 {
+		name += fmt.Sprint("_in_", d.collections)
 	}
 	return name
 }
 
-func (d dataset) namespace() string { return database + "." + d.name() }
+func (d dataset) namespace() string {
+	if d.collections > 0 {
+		return database + "_" + d.name()
+	}
+	return database + "." + d.name()
+}
+
+// each visits the collections, a few at once, with the range of documents that each holds.
+func (d dataset) each(ctx context.Context, l *lab, visit func(ctx context.Context, c *mongo.Collection, from, to int) error) error {
+	if d.collections == 0 {
+		return visit(ctx, l.mongo.Client.Database(database).Collection(d.name()), 0, d.count)
+	}
+	db := l.mongo.Client.Database(d.namespace(), options.Database().SetWriteConcern(writeconcern.W1()))
+	group, visiting := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for i := range d.collections {
+		group.Go(func() error {
+			return visit(visiting, db.Collection(siteCollection(i)), i*d.count/d.collections, (i+1)*d.count/d.collections)
+		})
+	}
+	return group.Wait()
+}
 
 // A receipt is stored when a data set is complete.
 type receipt struct {
@@ -74,37 +114,54 @@ func (d dataset) load(ctx context.Context, l *lab, needHistory bool) (clusterTim
 }
 
 func (d dataset) create(ctx context.Context, l *lab) (since clusterTime, err error) {
-	collection := l.mongo.Client.Database(database).Collection(d.name())
-	if err := collection.Drop(ctx); err != nil {
+	if err := d.each(ctx, l, func(ctx context.Context, c *mongo.Collection, _, _ int) error { return c.Drop(ctx) }); err != nil {
 		return 0, err
 	}
 	if since, err = nextClusterTime(ctx, l); err != nil {
 		return 0, err
 	}
-	if err := d.fill(ctx, collection); err != nil {
+	if err := d.each(ctx, l, d.fill); err != nil {
 		return 0, err
 	}
-	if d.updated {
+	if d.history == updated || d.history == hammered {
 		if since, err = nextClusterTime(ctx, l); err != nil {
 			return 0, err
 		}
-		change := bson.M{"$set": bson.M{"status": "returned"}, "$inc": bson.M{"revision": 1}}
-		if _, err := collection.UpdateMany(ctx, bson.D{}, change); err != nil {
-			return 0, err
-		}
+	}
+	if err := d.each(ctx, l, d.change); err != nil {
+		return 0, err
 	}
 	// Otherwise the server would be writing all this to disk during the first run.
 	return since, l.mongo.Client.Database("admin").RunCommand(ctx, bson.M{"fsync": 1}).Err()
 }
 
-func (d dataset) fill(ctx context.Context, collection *mongo.Collection) error {
+func (d dataset) fill(ctx context.Context, collection *mongo.Collection, from, to int) error {
 	const batch, writers = 1000, 3
+	if d.history == hammered {
+		to = hammeredCount
+	}
 	group, writing := errgroup.WithContext(ctx)
 	group.SetLimit(writers)
-	for from := 0; from < d.count && writing.Err() == nil; from += batch {
-		group.Go(func() error { return insert(writing, collection, d.shape, from, min(from+batch, d.count)) })
+	for start := from; start < to && writing.Err() == nil; start += batch {
+		group.Go(func() error { return insert(writing, collection, d.shape, start, min(start+batch, to)) })
 	}
 	return errors.Join(group.Wait(), ctx.Err())
+}
+
+func (d dataset) change(ctx context.Context, collection *mongo.Collection, _, _ int) (err error) {
+	change := bson.M{"$set": bson.M{"status": "returned"}, "$inc": bson.M{"revision": 1}}
+	switch d.history {
+	case updated:
+		_, err = collection.UpdateMany(ctx, bson.D{}, change)
+	case deleted:
+		_, err = collection.DeleteMany(ctx, bson.D{})
+	case hammered:
+		update := func(n int) []mongo.WriteModel {
+			return []mongo.WriteModel{mongo.NewUpdateOneModel().SetFilter(bson.M{"_id": documentID(n)}).SetUpdate(change)}
+		}
+		_, err = collection.BulkWrite(ctx, append(slices.Repeat(update(0), d.count-1), update(1)...))
+	}
+	return err
 }
 
 // insert writes the documents numbered from up to, but not including, to.

@@ -19,6 +19,10 @@ const (
 	medium shape = "medium" // 0.85 kB: a customer, an address and a few items
 	large  shape = "large"  // 12 kB: dozens of items, each with a description
 
+	wide shape = "wide" // 30 kB: 2,000 short fields
+	deep shape = "deep" // 2.2 kB: 90 levels
+	huge shape = "huge" // 10 MB: tens of thousands of described items
+
 	product shape = "product" // medium, with a brand's id
 	brand   shape = "brand"   // what a product joins
 )
@@ -101,8 +105,11 @@ func (s shape) document(n int) any {
 	if isDraft(n) {
 		head.Status = "draft"
 	}
-	if s == small {
+	switch s {
+	case small:
 		return head
+	case wide, deep:
+		return d.oddDocument(s, head.ID)
 	}
 
 	first, last := d.pick(firstNames[:]), d.pick(lastNames[:])
@@ -120,16 +127,33 @@ func (s shape) document(n int) any {
 		Tags:    []string{d.text(1), d.text(1)},
 		Note:    d.text(10 + d.IntN(39)),
 	}
-	if s == large {
+	switch s {
+	case large:
 		o.Items = make([]item, 20+d.IntN(21))
+	case huge:
+		o.Items = make([]item, 27_000)
 	}
 	for i := range o.Items {
 		o.Items[i] = item{SKU: fmt.Sprintf("SKU-%06d", d.IntN(200_000)), Name: d.text(3), Quantity: 1 + d.Int32N(9), Price: d.price()}
-		if s == large {
+		if s != medium {
 			o.Items[i].Description = d.text(23 + d.IntN(40))
 		}
 	}
 	return o
+}
+
+func (d dice) oddDocument(s shape, id bson.ObjectID) bson.D {
+	var fields bson.D
+	if s == wide {
+		for i := range 2000 {
+			fields = append(fields, bson.E{Key: fmt.Sprint("field", i), Value: d.Int32N(1000)})
+		}
+	} else {
+		for range 90 {
+			fields = bson.D{{Key: "level", Value: d.Int32N(1000)}, {Key: "within", Value: fields}}
+		}
+	}
+	return append(bson.D{{Key: "_id", Value: id}}, fields...)
 }
 
 // isDraft picks the documents that the reshaping steps drop.

@@ -85,6 +85,7 @@ func countLines(path, text string) (int, error) {
 	defer file.Close()
 	count, wanted := 0, []byte(text)
 	lines := bufio.NewScanner(file)
+	lines.Buffer(nil, maxLine)
 	for lines.Scan() {
 		if bytes.Contains(lines.Bytes(), wanted) {
 			count++

@@ -93,8 +93,10 @@ func (l *lab) tempDir() (string, error) {
 	return dir, err
 }
 
-// scaled never returns so few documents that a percentile or a sample is empty.
-func (l *lab) scaled(documents int) int { return max(100, int(float64(documents)*l.scale)) }
+// scaled never leaves so few documents that a percentile or a sample is empty.
+func (l *lab) scaled(documents int) int {
+	return max(min(documents, 100), int(float64(documents)*l.scale))
+}
 
 func (l *lab) scaledTime(d time.Duration) time.Duration { return time.Duration(float64(d) * l.scale) }
 

@@ -30,6 +30,7 @@ type settings struct {
 	monstache string
 	trendyol  string
 	only      string
+	rows      string
 	runs      int
 	scale     float64
 	verbose   bool
@@ -42,7 +43,8 @@ func main() {
 	flag.StringVar(&s.monstache, "monstache", "", "a Monstache `binary` to compare with")
 	flag.StringVar(&s.trendyol, "trendyol", "", "a go-dcp-elasticsearch `binary` to compare with, which has the default mapper and reads config.yml")
 	flag.StringVar(&s.only, "only", "*", "the `workloads` to run, as names or globs with commas between")
-	flag.IntVar(&s.runs, "runs", 3, "runs of each contender; workloads that judge only memory take one")
+	flag.StringVar(&s.rows, "rows", "", "run only the contenders whose names hold this `text`")
+	flag.IntVar(&s.runs, "runs", 3, "runs of each contender; surveys and workloads that judge only memory take one")
 	flag.Float64Var(&s.scale, "scale", 1, "multiplies counts and durations; the floors are meant for 1")
 	flag.BoolVar(&s.verbose, "v", false, "show the tools' logs")
 	flag.BoolVar(&s.serve, "serve", false, "only run a MongoDB that keeps the data for other invocations")
@@ -95,7 +97,7 @@ func run(ctx context.Context, s settings) error {
 		if err != nil {
 			fmt.Printf("  FAILED: %v\n", err)
 		}
-		if err != nil || !report(os.Stdout, w.floors, standings) {
+		if err != nil || !report(os.Stdout, w, standings) {
 			failed = append(failed, w.name)
 		}
 	}

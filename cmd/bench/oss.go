@@ -2,9 +2,7 @@ package main
 
 import (
 	"bytes"
-	"compress/gzip"
 	"context"
-	"errors"
 	"fmt"
 	"hash/maphash"
 	"slices"
@@ -58,28 +56,29 @@ func (b *bucket) fill(l *lab) error {
 	for chunk := range slices.Chunk(lines, b.lines) {
 		block := bytes.Join(chunk, nil)
 		if b.gzipped {
-			var packed bytes.Buffer
-			w := gzip.NewWriter(&packed)
-			_, err := w.Write(block)
-			if err := errors.Join(err, w.Close()); err != nil {
+			if block, err = gzipped(block); err != nil {
 				return err
 			}
-			block = packed.Bytes()
 		}
 		b.blocks = append(b.blocks, block)
 	}
 	return nil
 }
 
-// serve starts a server that holds the objects and their notifications, and a sink.
-func (b bucket) serve(l *lab) (server *osstest.Server, arrivals *tally, searchURL string) {
-	server = osstest.Start(osstest.Options{Latency: b.latency})
+// start returns a server that holds the objects and their notifications.
+func (b bucket) start(l *lab) *osstest.Server {
+	server := osstest.Start(osstest.Options{Latency: b.latency})
 	l.onClose(server.Close)
 	for n := range b.objects {
 		server.Notify(server.Store(fmt.Sprint("orders/", n), osstest.Object{Data: b.blocks[n%len(b.blocks)], Repeat: b.repeat}))
 	}
+	return server
+}
+
+// serve starts that server and a sink.
+func (b bucket) serve(l *lab) (server *osstest.Server, arrivals *tally, searchURL string) {
 	arrivals = newTally(b.objects*b.lines*b.repeat, func(int) bool { return true })
-	return server, arrivals, serveSink(l, &sink{tally: arrivals, number: inOrderOfArrival(arrivals.want)})
+	return b.start(l), arrivals, serveSink(l, &sink{tally: arrivals, number: inOrderOfArrival(arrivals.want)})
 }
 
 func (b bucket) byDirector(l *lab, name string) contender {

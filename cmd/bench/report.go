@@ -18,10 +18,12 @@ const (
 	memory
 	lag
 	pause
+	duration
+	share
 )
 
 func (m metric) String() string {
-	return [...]string{rate: "rate", cpu: "CPU/document", memory: "peak PSS", lag: "99th percentile", pause: "pause"}[m]
+	return [...]string{rate: "rate", cpu: "CPU/document", memory: "peak PSS", lag: "99th percentile", pause: "pause", duration: "time", share: "of a core"}[m]
 }
 
 func (m metric) of(r result) (value float64, unit string) {
@@ -34,6 +36,10 @@ func (m metric) of(r result) (value float64, unit string) {
 		return float64(r.peakPSS) / 1e6, " MB"
 	case pause:
 		return r.pause.Seconds() * 1e3, " ms"
+	case duration:
+		return r.elapsed.Seconds() * 1e3, " ms"
+	case share:
+		return 100 * r.cpu.Seconds() / r.elapsed.Seconds(), "%"
 	default:
 		return r.lag.Seconds() * 1e3, " ms"
 	}
@@ -47,9 +53,12 @@ type floor struct {
 }
 
 // report prints a workload's figures and says whether no floor was missed.
-func report(out io.Writer, floors []floor, standings []standing) (held bool) {
+func report(out io.Writer, w workload, standings []standing) (held bool) {
 	columns := []metric{rate, cpu, memory}
-	for _, f := range floors {
+	if w.shows != nil {
+		columns = w.shows
+	}
+	for _, f := range w.floors {
 		if !slices.Contains(columns, f.metric) {
 			columns = append(columns, f.metric)
 		}
@@ -67,12 +76,15 @@ func report(out io.Writer, floors []floor, standings []standing) (held bool) {
 		for _, m := range columns {
 			fmt.Fprintf(table, "\t%s", s.summary(m))
 		}
+		if plain := standings[0]; w.shows != nil && len(plain.results) > 0 {
+			fmt.Fprintf(table, "\t%.3gx the first's %s", median(s.values(columns[0]))/median(plain.values(columns[0])), columns[0])
+		}
 	}
 	fmt.Fprintln(table)
 	table.Flush()
 
 	held = true
-	for _, f := range floors {
+	for _, f := range w.floors {
 		verdict, missed := f.judgeAlone(standings[0])
 		if len(standings) > 1 {
 			verdict, missed = f.judge(standings[0], standings[1])

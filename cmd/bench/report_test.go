@@ -25,7 +25,7 @@ func TestFloorsAreHeldToMedians(t *testing.T) {
 		{floor{cpu, 0.24}, false},
 		{floor{memory, 1}, false}, // nothing was measured
 	} {
-		if got := report(io.Discard, []floor{test.floor}, fourTimesBetter); got != test.want {
+		if got := report(io.Discard, workload{floors: []floor{test.floor}}, fourTimesBetter); got != test.want {
 			t.Errorf("%v: held is %t, want %t", test.floor, got, test.want)
 		}
 	}

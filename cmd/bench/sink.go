@@ -17,6 +17,8 @@ type sink struct {
 	outage time.Duration // how long it is away, once a tenth of the documents are in
 	// number, if set, stands in for documentNumber.
 	number func(id []byte) (int, bool)
+	// countsDeletes has the tally count the documents that are deleted, and not those that are written.
+	countsDeletes bool
 
 	outageStart sync.Once
 	outageEnd   time.Time
@@ -79,7 +81,11 @@ func (s *sink) bulk(w http.ResponseWriter, r *http.Request, index string) {
 		refuse(w, http.StatusBadRequest, "illegal_argument_exception")
 		return
 	}
-	s.tally.record(scanner.numbers, scanner.sample)
+	if s.countsDeletes {
+		s.tally.record(scanner.deleted, nil)
+	} else {
+		s.tally.record(scanner.numbers, scanner.sample)
+	}
 	w.Header().Set("Content-Length", fmt.Sprint(len(scanner.reply.text)))
 	_, _ = w.Write(scanner.reply.text) // a client that has gone will send it again
 }

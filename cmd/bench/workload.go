@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -14,8 +15,10 @@ const runTimeout = 3 * time.Minute
 type workload struct {
 	name, title string
 	floors      []floor
-	prepare     preparation
-	warmUp      bool // discard a first run, in which the server's JVM is still compiling
+	// shows, if set, are the figures to report, with each contender's first beside the first contender's.
+	shows   []metric
+	prepare preparation
+	warmUp  bool // discard a first run, in which the server's JVM is still compiling
 }
 
 // A preparation sets up what the runs share and returns the contenders. The
@@ -63,7 +66,7 @@ func (w workload) measure(ctx context.Context, l *lab) ([]standing, error) {
 	}
 	runs := l.runs
 	if !slices.ContainsFunc(w.floors, func(f floor) bool { return f.metric != memory }) {
-		runs = 1 // these runs are long, and their peaks hardly vary
+		runs = 1 // peaks hardly vary, and a survey looks only for large gaps
 	}
 
 	standings := make([]standing, len(contenders))
@@ -71,7 +74,7 @@ func (w workload) measure(ctx context.Context, l *lab) ([]standing, error) {
 	for range runs {
 		for i, c := range contenders {
 			standings[i].name = c.name
-			if c.absent {
+			if c.absent || !strings.Contains(c.name, l.rows) {
 				continue
 			}
 			r, err := c.runOnce(ctx, l)

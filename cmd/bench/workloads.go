@@ -12,7 +12,7 @@ const sameMemory = 1.25
 // workloads sizes each comparison so that Monstache runs for ten seconds or
 // more, of which its last flush is then a small part.
 func workloads() []workload {
-	return []workload{
+	return append([]workload{
 		{
 			name: "copy-small", title: "first copy, 0.1 kB documents",
 			floors:  []floor{{rate, 5}},
@@ -31,7 +31,7 @@ func workloads() []workload {
 		{
 			name: "backlog-updates", title: "backlog of updates, one to each 0.85 kB document",
 			floors:  []floor{{rate, 5}},
-			prepare: besideMonstache(mirror{data: dataset{shape: medium, count: 150_000, updated: true}, backlog: true}),
+			prepare: besideMonstache(mirror{data: dataset{shape: medium, count: 150_000, history: updated}, backlog: true}),
 		},
 		{
 			name: "copy-large", title: "first copy, 12 kB documents",
@@ -185,5 +185,5 @@ func workloads() []workload {
 				variant{"few", mirror{data: dataset{shape: small, count: 500_000}, byRegion: true}},
 			),
 		},
-	}
+	}, surveys()...)
 }
