@@ -52,12 +52,12 @@ type catalog struct {
 
 // prepare returns a container that is ready for writes, deletes or both.
 func (c *catalog) prepare(ctx context.Context, name string, writes, deletes bool) (container, error) {
-	creates := writes && (c.template != nil || c.dataStreams || successorSuffix.MatchString(name))
+	shaped := c.template != nil || c.dataStreams || successorSuffix.MatchString(name)
 	c.mu.Lock()
 	found := c.known[name]
 	c.mu.Unlock()
 	trusted := trustedLong
-	if deletes || creates {
+	if deletes || writes && shaped {
 		trusted = trustedBriefly
 		// Any write may have made the index since, and a delete that is skipped is lost.
 		if found.missing {
@@ -68,20 +68,29 @@ func (c *catalog) prepare(ctx context.Context, name string, writes, deletes bool
 	if time.Since(found.seen) >= trusted {
 		found, err = c.lookUp(ctx, name)
 	}
+	settled := true
 	if err == nil && found.missing && deletes {
-		c.awaitCreations(ctx)
+		settled = c.awaitCreations(ctx)
 		found, err = c.lookUp(ctx, name)
 	}
-	if err == nil && found.missing && creates {
+	if err == nil && found.missing && shaped && (writes || !settled) {
 		err = c.create(ctx, name)
 	}
+	found.missing = found.missing && settled // an empty index is the lesser evil
 	return found, err
 }
 
-// awaitCreations lets the server finish making indexes. A write whose sender has died may be waiting for one, and
-// a delete that was skipped could not undo it. Without the privilege for this, only that rare case is left open.
-func (c *catalog) awaitCreations(ctx context.Context) {
-	_, _ = c.client.ask(ctx, esapi.ClusterHealthRequest{WaitForEvents: "languid", Timeout: 5 * time.Second})
+// awaitCreations reports whether the server has finished making indexes. A write whose sender has died may be waiting
+// for one, and a delete that was skipped could not undo it. Without the privilege for this, that rare case is left open.
+func (c *catalog) awaitCreations(ctx context.Context) bool {
+	_, err := c.client.ask(ctx, esapi.ClusterHealthRequest{WaitForEvents: "languid", Timeout: 5 * time.Second})
+	refused, _ := errors.AsType[*refusal](err)
+	return err == nil || refused != nil && slices.Contains(withheld(), refused.status)
+}
+
+// withheld returns the statuses with which a server, or a proxy before it, says that it offers the user no such request.
+func withheld() []int {
+	return []int{http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusGone}
 }
 
 func (c *catalog) lookUp(ctx context.Context, name string) (container, error) {
@@ -95,7 +104,7 @@ func (c *catalog) lookUp(ctx context.Context, name string) (container, error) {
 	switch {
 	case isRefusal(err, indexNotFound), isRefusal(err, "invalid_index_name_exception"):
 		found.missing = true
-	case refused != nil && slices.Contains([]int{http.StatusBadRequest, http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed}, refused.status):
+	case refused != nil && slices.Contains(withheld(), refused.status):
 		if c.template != nil {
 			return found, fmt.Errorf("look up %s for its template: %w", name, err)
 		}

@@ -74,6 +74,16 @@ func TestADeleteWaitsForNoIndexAndMakesNone(t *testing.T) {
 	equal(t, "deletes once the index exists", len(server.items), 1)
 }
 
+func TestADeleteIsSentWhileItsIndexMayBeAboutToAppear(t *testing.T) {
+	for status, sent := range map[int]int{http.StatusRequestTimeout: 1, http.StatusServiceUnavailable: 1, http.StatusForbidden: 0} {
+		server := &fakeServer{intercept: func(w http.ResponseWriter, r *http.Request, body string) bool {
+			return answer("/_alias", 404, "{"+refusedAs(404, indexNotFound, "")+"}")(w, r, body) || answer("/_cluster/health", status, "{}")(w, r, body)
+		}}
+		write(t, connect(t, server, ""), change("a", 1, ""))
+		equal(t, fmt.Sprint("deletes after ", status), len(server.items), sent)
+	}
+}
+
 func TestAProxysNotFoundSkipsNoDelete(t *testing.T) {
 	server := &fakeServer{intercept: answer("/_alias", 404, "404 page not found")}
 	write(t, connect(t, server, ""), change("a", 1, ""))
