@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -70,11 +69,12 @@ func borrow(ctx context.Context, o flow.Options, term *state.Term, names []strin
 	if err != nil {
 		return err
 	}
-	if err = take(ctx, lease, names...); err == nil {
-		o.Store, o.Part = lease, &flow.Part{Live: lease.Live}
-		err = use(o)
+	defer lease.Close()
+	if err := take(ctx, lease, names...); err != nil {
+		return err
 	}
-	return errors.Join(err, lease.Close())
+	o.Store, o.Part = lease, &flow.Part{Live: lease.Live}
+	return use(o)
 }
 
 func take(ctx context.Context, lease *state.Lease, names ...string) error {
@@ -87,8 +87,8 @@ func await(ctx context.Context, done func() (bool, error)) error {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
-		if err := wait.For(ctx, min(takeInterval+time.Since(began)/20, time.Second)); err != nil {
-			return err
+		if wait.For(ctx, min(takeInterval+time.Since(began)/20, time.Second)) != nil {
+			return context.Cause(ctx)
 		}
 	}
 }

@@ -104,8 +104,10 @@ func (h *holding) hold() error {
 	if err != nil {
 		return err
 	}
-	release := sync.OnceValue(lease.Close)
-	defer release() //nolint:errcheck // a lease that cannot be freed ends its term
+	var doubts state.Changes // of every engine, also of those that deliver what an earlier config has left
+	o.Doubted = func(more state.Changes) { doubts = append(doubts, more...) }
+	defer func() { h.confess(doubts) }()
+	defer lease.Close()
 	if m.alone() {
 		err = h.takeFromNobody(lease, u)
 	}
@@ -133,9 +135,7 @@ func (h *holding) hold() error {
 	defer context.AfterFunc(m.patience, cancel)()
 	engine.Close(patience)
 	m.retire(h, engine)
-	_ = release()
 	h.log.Info("gave up work")
-	h.confess(engine.Doubts())
 	return err
 }
 

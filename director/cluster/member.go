@@ -98,7 +98,12 @@ func (m *Member) Apply(ctx context.Context, cfg *config.Config) (changes flow.Ch
 			return changes, err
 		}
 	}
-	m.offer.Store(&offer{cfg, unitsOf(cfg), cfg.Digest(), flow.Routing(cfg)})
+	// Members that divide the work differently would wait for each other to take units that they do not have.
+	units, routing := unitsOf(cfg), flow.Routing(cfg)
+	for _, u := range units {
+		routing += " " + u.Name
+	}
+	m.offer.Store(&offer{cfg, units, cfg.Digest(), routing})
 	if m.announce(); old == nil {
 		m.loop.Go(func() { m.run(cfg.Lease.Duration) })
 	}
@@ -159,7 +164,6 @@ func (m *Member) run(lease time.Duration) {
 			continue
 		}
 		failing = false
-		m.setTrouble(nil)
 		log.Info("joined the cluster", "member", term.ID)
 		m.serve(term)
 	}
@@ -179,11 +183,14 @@ func (m *Member) serve(term *state.Term) {
 	ctx, cancel := context.WithCancel(m.running)
 	defer cancel()
 	defer context.AfterFunc(term.Life(), cancel)()
-	for ctx.Err() == nil && awaitImport(ctx, term) != nil {
-		_ = wait.For(ctx, retryInterval)
+	for m.setTrouble(errStarting); ctx.Err() == nil; _ = wait.For(ctx, retryInterval) {
+		err := awaitImport(ctx, term)
+		if m.setTrouble(err); err == nil {
+			break
+		}
 	}
 	for ; ctx.Err() == nil; _ = wait.For(ctx, lookInterval) {
-		view, err := m.Store.Look(ctx)
+		view, err := term.Look(ctx)
 		if m.setTrouble(err); err == nil {
 			m.reconcile(ctx, term, view, &work)
 		}

@@ -7,11 +7,16 @@ import (
 	"encoding/json"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/plugins/record"
 )
+
+// slowestWrite is how long a busy target may take over a write whose sender has gone. A document in doubt is sent at
+// once, and again after that.
+const slowestWrite = 30 * time.Second
 
 // doubt is a write that was under way when its engine lost the lease, so that it may have arrived after later ones.
 // The member that made it leaves it in the store, and the one that has the work now sends its document again.
@@ -22,6 +27,8 @@ type doubt struct {
 	Place []byte
 	// Processed says that the key is that of a pipeline's result.
 	Processed bool
+	// Due is when to send the document, if not at once.
+	Due time.Time `json:",omitzero"`
 
 	key []byte
 }
@@ -48,12 +55,11 @@ func (p *part) doubt(t *config.Target, slots []slot) {
 		if r.Op.HasBody() {
 			d.Place = (&place{Address: r.Address, key: r.Key}).appendTo(nil)
 		}
-		p.doubts.changes = append(p.doubts.changes, state.JSON(state.Doubts.Key(b.input, rand.Text()), d))
+		for _, d.Due = range []time.Time{{}, time.Now().Add(slowestWrite)} {
+			p.doubts.changes = append(p.doubts.changes, state.JSON(state.Doubts.Key(b.input, rand.Text()), d))
+		}
 	}
 }
-
-// Doubts returns what a closed engine of a cluster must leave in the store, though its lease be lost.
-func (e *Engine) Doubts() state.Changes { return e.part.doubts.changes }
 
 // Dispel reads and sends again some of the documents that earlier holders of the engine's work have left in doubt.
 // It returns how many doubts it has dealt with.
@@ -66,7 +72,7 @@ func (e *Engine) Dispel(ctx context.Context) (int, error) {
 		var found []doubt
 		err := e.store.Scan(ctx, state.Doubts.Key(name), nil, func(key, value []byte) bool {
 			d := doubt{key: bytes.Clone(key)}
-			if _ = json.Unmarshal(value, &d); len(found) == 0 || d.Target == found[0].Target { // a damaged one has no target
+			if _ = json.Unmarshal(value, &d); time.Now().After(d.Due) && (len(found) == 0 || d.Target == found[0].Target) { // a damaged one has no target
 				found = append(found, d)
 			}
 			return len(found) < page

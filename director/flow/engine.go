@@ -31,6 +31,8 @@ type Options struct {
 	Once bool
 	// Part is set for an engine in a cluster.
 	Part *Part
+	// Doubted, with Part, is told by Close of the writes that may yet arrive. They belong in the store, though the lease be lost.
+	Doubted func(state.Changes)
 }
 
 // shared is what every part of an engine uses.

@@ -34,15 +34,16 @@ type Part struct {
 type part struct {
 	Part
 	// judge tells which documents are the shard's. Its process starts when it is first asked.
-	judge  *host.Supervisor
-	doubts doubts
+	judge   *host.Supervisor
+	doubts  doubts
+	doubted func(state.Changes)
 }
 
 func newPart(o Options) *part {
 	if o.Part == nil {
 		return nil
 	}
-	p := &part{Part: *o.Part}
+	p := &part{Part: *o.Part, doubted: o.Doubted}
 	if !p.Shard.Whole() && p.Inputs[0].Traits.Changes {
 		p.judge = host.Supervise(p.Inputs[0].Spec, o.Log.With(pb.KindInput, p.Shard.Input))
 	}
@@ -52,6 +53,9 @@ func newPart(o Options) *part {
 func (p *part) close() {
 	if p != nil && p.judge != nil {
 		p.judge.Close()
+	}
+	if p != nil && p.doubted != nil {
+		p.doubted(p.doubts.changes)
 	}
 }
 

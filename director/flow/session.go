@@ -177,10 +177,10 @@ func (s *session) receive(ctx context.Context) error {
 				last, b.joined = true, joined
 				s.conclude(b, message)
 			}
-			// Where a copy begins is stored before any of it is written. Otherwise a read after a crash would begin
-			// later, and miss the deletes in between.
+			// Where a read begins is stored before any of it is written. Otherwise a read after a crash could begin
+			// later, and miss the changes in between.
 			var stored chan struct{}
-			if first && message.CopyBegins && len(b.records) == 0 && !s.dryRun {
+			if first && len(b.records) == 0 && len(b.changes) > 0 {
 				stored = make(chan struct{})
 			}
 			b.stored = stored

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 	"sync"
-	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo"
@@ -15,8 +14,9 @@ import (
 // also changes the names' documents, so none gets through once another has taken one of them.
 type Lease struct {
 	*Term
-	unit  string
-	token bson.ObjectID
+	unit   string
+	ticket ticket
+	void   func()
 
 	// mu lets one write at a time use the session.
 	mu      sync.Mutex
@@ -25,11 +25,10 @@ type Lease struct {
 }
 
 type leaseDocument struct {
-	ID     string        `bson:"_id"`
-	Kind   string        `bson:"kind"`
-	Member string        `bson:"member"`
-	Unit   string        `bson:"unit"`
-	Token  bson.ObjectID `bson:"token"`
+	ID     string `bson:"_id"`
+	Kind   string `bson:"kind"`
+	Unit   string `bson:"unit"`
+	Ticket ticket `bson:",inline"`
 	// Session is the one in which the holder writes.
 	Session bson.Raw `bson:"session"`
 }
@@ -37,15 +36,19 @@ type leaseDocument struct {
 // Lease returns a lease for a unit of work, which holds no name yet.
 func (t *Term) Lease(unit string) (*Lease, error) {
 	session, err := t.store.client.StartSession()
-	return &Lease{Term: t, unit: unit, token: bson.NewObjectID(), session: session}, err
+	if err != nil {
+		return nil, err
+	}
+	l := &Lease{Term: t, unit: unit, session: session}
+	l.ticket, l.void = t.issue()
+	return l, nil
 }
 
 // Take adds names to the lease, and reports whether it has them all. Those that it got stay its own.
 func (l *Lease) Take(ctx context.Context, names ...string) (bool, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	// A request that was cut short could arrive after Close, and hold its name for as long as the term lasts.
-	ctx, cancel := l.within(context.WithoutCancel(ctx))
+	ctx, cancel := l.within(ctx)
 	defer cancel()
 	for _, name := range names {
 		id := leaseKind + " " + name
@@ -53,7 +56,7 @@ func (l *Lease) Take(ctx context.Context, names ...string) (bool, error) {
 			continue
 		}
 		var taken bool
-		if err := insist(ctx, func() (err error) {
+		if err := insist(ctx, func(ctx context.Context) (err error) {
 			taken, err = l.take(ctx, id)
 			return err
 		}); err != nil || !taken {
@@ -67,7 +70,7 @@ func (l *Lease) Take(ctx context.Context, names ...string) (bool, error) {
 func (l *Lease) take(ctx context.Context, id string) (bool, error) {
 	ctx, cancel := context.WithTimeout(ctx, l.length/2)
 	defer cancel()
-	roster, ours := l.store.roster, leaseDocument{id, leaseKind, l.ID, l.unit, l.token, l.session.ID()}
+	roster, ours := l.store.roster, leaseDocument{id, leaseKind, l.unit, l.ticket, l.session.ID()}
 	var theirs leaseDocument
 	switch err := roster.FindOne(ctx, bson.M{"_id": id}).Decode(&theirs); {
 	case errors.Is(err, mongo.ErrNoDocuments):
@@ -77,14 +80,14 @@ func (l *Lease) take(ctx context.Context, id string) (bool, error) {
 		return err == nil, err
 	case err != nil:
 		return false, err
-	case theirs.Token != l.token: // otherwise an earlier attempt has got through
-		if live, err := l.store.isMember(ctx, theirs.Member); live || err != nil {
+	case theirs.Ticket != l.ticket: // otherwise an earlier attempt has got through
+		if held, err := l.store.counts(ctx, theirs.Ticket); held || err != nil {
 			return false, err
 		}
 		// A holder that died within a transaction has the document locked, until the server gives up after a minute.
 		_ = l.store.client.Database("admin").RunCommand(ctx, bson.D{{Key: "killSessions", Value: bson.A{theirs.Session}}}).Err()
 	}
-	result, err := roster.ReplaceOne(ctx, bson.M{"_id": id, "token": theirs.Token}, ours)
+	result, err := roster.ReplaceOne(ctx, theirs.Ticket.on(id), ours)
 	return err == nil && result.MatchedCount == 1, err
 }
 
@@ -117,19 +120,26 @@ func (l *Lease) Swap(ctx context.Context, old []byte, change Change) (bool, erro
 	}))
 }
 
+// write, once begun, ends only with its outcome or with the term. Otherwise it could take effect after its caller
+// had been told that it failed, and had read the store again.
 func (l *Lease) write(ctx context.Context, changes Changes, guard func(context.Context) error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.held == nil || !l.Live() {
 		return ErrFenced
 	}
-	ctx, cancel := l.within(ctx)
-	defer cancel()
-	return l.store.transact(ctx, l.session, changes, guard)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	err := l.store.transact(l.life, l.session, changes, guard)
+	if errors.Is(err, errUndecided) {
+		l.lapse(ErrFenced)
+	}
+	return err
 }
 
 func (l *Lease) fence(ctx context.Context) error {
-	result, err := l.store.roster.UpdateMany(ctx, bson.M{"_id": bson.M{"$in": l.held}, "token": l.token}, bson.M{"$inc": bson.M{"writes": int64(1)}})
+	result, err := l.store.roster.UpdateMany(ctx, l.ticket.on(bson.M{"$in": l.held}), bson.M{"$inc": bson.M{"writes": int64(1)}})
 	if err == nil && result.MatchedCount != int64(len(l.held)) {
 		l.lapse(ErrFenced)
 		return ErrFenced
@@ -137,20 +147,15 @@ func (l *Lease) fence(ctx context.Context) error {
 	return err
 }
 
-// Close frees the names. If it cannot, it ends the term, which frees them too.
+// Close frees the names. If it fails, the term's next renewal does.
 func (l *Lease) Close() error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	ctx, cancel := context.WithTimeout(l.life, min(l.length, 5*time.Second))
+	ctx, cancel := context.WithTimeout(l.life, l.Interval())
 	defer cancel()
 	l.session.EndSession(ctx)
 	l.held = nil
-	err := insist(ctx, func() error {
-		_, err := l.store.roster.DeleteMany(ctx, bson.M{"token": l.token})
-		return err
-	})
-	if err != nil {
-		l.lapse(ErrFenced)
-	}
+	l.void()
+	_, err := l.store.roster.DeleteMany(ctx, l.ticket)
 	return err
 }

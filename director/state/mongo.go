@@ -19,10 +19,15 @@ import (
 	"github.com/datastream-director/datastream/plugins/mongoconn"
 	"github.com/datastream-director/datastream/plugins/settings"
 	"github.com/datastream-director/datastream/plugins/tlsconfig"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
-// outageLimit is how long one operation is tried again. It outlasts an election.
-const outageLimit = 30 * time.Second
+const (
+	// outageLimit is how long one operation is tried again. It outlasts an election.
+	outageLimit = 30 * time.Second
+	// attemptLimit ends the wait on a connection that has gone silent. The server gives a transaction no longer.
+	attemptLimit = time.Minute
+)
 
 // ErrUnusable marks a store in which trying again cannot help.
 var ErrUnusable = errors.New("it cannot be used")
@@ -85,6 +90,8 @@ func OpenMongo(ctx context.Context, uri string) (*Mongo, error) {
 
 // Check reports whether the store could be used now, and whether it is new. It changes nothing.
 func (m *Mongo) Check(ctx context.Context) (isNew bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, attemptLimit)
+	defer cancel()
 	var server struct {
 		Set  string `bson:"setName"`
 		Role string `bson:"msg"`
@@ -107,7 +114,7 @@ func (m *Mongo) Prepare(ctx context.Context) error {
 		return err
 	}
 	const namespaceExists = 48
-	err := insist(ctx, func() error {
+	err := insist(ctx, func(ctx context.Context) error {
 		if err := m.entries.Database().CreateCollection(ctx, m.entries.Name()); err != nil && !mongoconn.HasCode(err, namespaceExists) {
 			return err
 		}
@@ -143,11 +150,13 @@ func classify(err error) error {
 }
 
 // insist repeats an attempt through an election. Whatever is attempted must be safe to repeat.
-func insist(ctx context.Context, attempt func() error) error {
+func insist(ctx context.Context, attempt func(context.Context) error) error {
 	pause := backoff.ExponentialBackOff{InitialInterval: 20 * time.Millisecond, Multiplier: 2, RandomizationFactor: 0.25, MaxInterval: 500 * time.Millisecond}
 	var since time.Time
 	for {
-		err := classify(attempt())
+		limited, cancel := context.WithTimeout(ctx, attemptLimit)
+		err := classify(attempt(limited))
+		cancel()
 		if err == nil || errors.Is(err, ErrUnusable) || errors.Is(err, ErrFenced) || errors.Is(err, errDiffers) || errors.Is(err, mongo.ErrClientDisconnected) {
 			return err
 		}
@@ -156,9 +165,7 @@ func insist(ctx context.Context, attempt func() error) error {
 		} else if time.Since(since) > outageLimit {
 			return fmt.Errorf("reach the state: %w", err)
 		}
-		select {
-		case <-time.After(pause.NextBackOff()):
-		case <-ctx.Done():
+		if wait.For(ctx, pause.NextBackOff()) != nil {
 			return context.Cause(ctx)
 		}
 	}

@@ -56,7 +56,7 @@ func (m *Mongo) Get(ctx context.Context, keys [][]byte, found func(int, []byte))
 			wanted[ids[i]] = append(wanted[ids[i]], offset+i)
 		}
 		offset += len(page)
-		err := insist(ctx, func() error {
+		err := insist(ctx, func(ctx context.Context) error {
 			return m.find(ctx, bson.M{"$in": ids}, keysPerQuery+1, func(e *entry) bool {
 				for _, i := range wanted[e.ID] {
 					found(i, e.Value)
@@ -84,12 +84,23 @@ func (m *Mongo) Scan(ctx context.Context, prefix, from []byte, visit func(key, v
 	}
 	const firstBatch = 64 // many scans want only their first key
 	start, end := max(idOf(prefix), idOf(from)), idOf(prefix)+string(rune(0x100))
-	return insist(ctx, func() error {
-		return m.find(ctx, bson.M{"$gte": start, "$lt": end}, firstBatch, func(e *entry) bool {
-			start = e.ID + "\x00"
-			return visit(keyOf(e.ID), e.Value)
+	for {
+		interrupted := false // after it had come further, which a long scan may be any number of times
+		err := insist(ctx, func(ctx context.Context) error {
+			began := start
+			err := m.find(ctx, bson.M{"$gte": start, "$lt": end}, firstBatch, func(e *entry) bool {
+				start = e.ID + "\x00"
+				return visit(keyOf(e.ID), e.Value)
+			})
+			if interrupted = err != nil && start != began; interrupted {
+				return nil
+			}
+			return err
 		})
-	})
+		if !interrupted {
+			return err
+		}
+	}
 }
 
 // find visits the entries whose ids meet a condition, in order and with their whole values.

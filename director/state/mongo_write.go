@@ -2,9 +2,9 @@ package state
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -24,7 +24,10 @@ const (
 	partBytes    = 4 << 20
 )
 
-var errDiffers = errors.New("the value is not the expected one")
+var (
+	errDiffers   = errors.New("the value is not the expected one")
+	errUndecided = errors.New("a write to the state may or may not have been made")
+)
 
 // Apply implements Store.
 func (m *Mongo) Apply(ctx context.Context, changes Changes) error { return m.write(ctx, changes, nil) }
@@ -74,7 +77,10 @@ func (m *Mongo) transact(ctx context.Context, session *mongo.Session, changes Ch
 	if err := m.stage(ctx, parts); err != nil {
 		return err
 	}
-	return insist(ctx, func() error {
+	// A transaction whose commit has failed is made again. That does no harm if it stands, and ends it if it is still
+	// open, since a session has one at a time.
+	undecided := false
+	err := insist(ctx, func(ctx context.Context) error {
 		return atomically(ctx, session, func(ctx context.Context) (err error) {
 			if guard != nil {
 				err = guard(ctx)
@@ -84,12 +90,18 @@ func (m *Mongo) transact(ctx context.Context, session *mongo.Session, changes Ch
 					err = m.replace(ctx, page)
 				}
 			}
+			undecided = undecided || err == nil
 			return err
 		})
 	})
+	if undecided && err != nil && !errors.Is(err, errDiffers) {
+		return fmt.Errorf("%w: %w", errUndecided, err)
+	}
+	return err
 }
 
-// atomically ends with ctx. The driver's WithTransaction would go on trying to commit for two minutes.
+// atomically ends with ctx. The driver's WithTransaction would go on trying to commit for two minutes. It commits
+// just once, because a second commit that times out leaves the driver's session unable to begin another transaction.
 func atomically(ctx context.Context, session *mongo.Session, work func(context.Context) error) error {
 	safely := options.Transaction().SetWriteConcern(writeconcern.Majority()).SetReadConcern(readconcern.Local()).SetReadPreference(readpref.Primary())
 	if err := session.StartTransaction(safely); err != nil {
@@ -97,7 +109,7 @@ func atomically(ctx context.Context, session *mongo.Session, work func(context.C
 	}
 	err := work(mongo.NewSessionContext(ctx, session))
 	if err == nil {
-		err = commit(ctx, session)
+		err = session.CommitTransaction(ctx)
 	}
 	if err != nil {
 		brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
@@ -105,18 +117,6 @@ func atomically(ctx context.Context, session *mongo.Session, work func(context.C
 		_ = session.AbortTransaction(brief) // otherwise the session's next transaction ends it, or the lease's next holder
 	}
 	return err
-}
-
-// commit asks again until the server has said whether the transaction stands.
-func commit(ctx context.Context, session *mongo.Session) (verdict error) {
-	unknown := insist(ctx, func() error {
-		verdict = session.CommitTransaction(ctx)
-		if labeled, ok := errors.AsType[mongo.LabeledError](verdict); ok && labeled.HasErrorLabel("UnknownTransactionCommitResult") {
-			return verdict
-		}
-		return nil
-	})
-	return cmp.Or(unknown, verdict)
 }
 
 func split(changes Changes) (entries []entry, parts []part) {
@@ -145,7 +145,7 @@ func (m *Mongo) stage(ctx context.Context, parts []part) error {
 	for _, p := range parts {
 		writes = append(writes, mongo.NewReplaceOneModel().SetFilter(bson.M{"key": p.Key, "blob": p.Blob, "n": p.N}).SetReplacement(p).SetUpsert(true))
 	}
-	return insist(ctx, func() error {
+	return insist(ctx, func(ctx context.Context) error {
 		_, err := m.parts.BulkWrite(ctx, writes)
 		return err
 	})

@@ -19,7 +19,8 @@ type Store interface {
 	// Apply makes the changes, in order. They are all durable when it returns nil, and a crash keeps all or none.
 	Apply(ctx context.Context, changes Changes) error
 	// Swap makes a change if its key still has the value old, which is empty for a key that is not there. It serves
-	// the keys that several directors write, and is atomic only among calls of Swap.
+	// the keys that several directors write, and is atomic only among calls of Swap. After false, read the key again:
+	// an attempt that seemed to fail may have made the change.
 	Swap(ctx context.Context, old []byte, change Change) (bool, error)
 	Close() error
 }

@@ -5,11 +5,11 @@ import (
 	"crypto/rand"
 	"errors"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
-	"go.mongodb.org/mongo-driver/v2/mongo"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
 )
 
@@ -54,6 +54,9 @@ type Term struct {
 	lapse    context.CancelCauseFunc
 	deadline atomic.Pointer[time.Time]
 	timer    *time.Timer
+
+	issuing sync.Mutex
+	tickets tickets
 }
 
 // Join begins a term, which lasts for as long as it is renewed.
@@ -80,12 +83,13 @@ func (t *Term) renew(ctx context.Context, card Card, first bool) error {
 	defer cancel()
 	card.ID = t.ID
 	update := bson.A{bson.M{"$set": bson.M{
-		"kind":  memberKind,
-		"card":  bson.M{"$literal": card},
-		"until": bson.M{"$add": bson.A{"$$NOW", t.length.Milliseconds()}},
-		"since": bson.M{"$cond": bson.A{bson.M{"$eq": bson.A{"$card.config", bson.M{"$literal": card.Config}}}, "$since", "$$NOW"}},
+		"kind":    memberKind,
+		"card":    bson.M{"$literal": card},
+		"tickets": bson.M{"$literal": t.issued()},
+		"until":   bson.M{"$add": bson.A{"$$NOW", t.length.Milliseconds()}},
+		"since":   bson.M{"$cond": bson.A{bson.M{"$eq": bson.A{"$card.config", bson.M{"$literal": card.Config}}}, "$since", "$$NOW"}},
 	}}}
-	return insist(ctx, func() error {
+	return insist(ctx, func(ctx context.Context) error {
 		deadline := time.Now().Add(t.length - t.Interval())
 		result, err := t.store.roster.UpdateOne(ctx, bson.M{"_id": t.ID}, update, options.UpdateOne().SetUpsert(first))
 		if err != nil {
@@ -139,9 +143,16 @@ type View struct {
 	Calls []Call
 }
 
-// Look returns the cluster as it is now, and ends the terms that have run out.
+// Look returns the cluster as it is now, and clears away the terms and calls that have run out.
 func (m *Mongo) Look(ctx context.Context) (View, error) {
 	return m.look(ctx, bson.A{"card.report", "call.request", "reply"})
+}
+
+// Look is the store's, and is given up in time for a member that waits on a silent connection to ask again.
+func (t *Term) Look(ctx context.Context) (View, error) {
+	ctx, cancel := context.WithTimeout(ctx, t.length/2)
+	defer cancel()
+	return t.store.Look(ctx)
 }
 
 // Survey is Look with the members' reports.
@@ -152,44 +163,43 @@ func (m *Mongo) Survey(ctx context.Context) (View, error) {
 func (m *Mongo) look(ctx context.Context, without bson.A) (View, error) {
 	var all []struct {
 		Kind, Member, Unit string
+		Serial             int64
+		Tickets            tickets
 		Card               Card
 		Call               Call
 		Since              time.Time
 		Over               bool
 	}
-	over := bson.M{"$lt": bson.A{bson.M{"$ifNull": bson.A{"$until", "$$NOW"}}, "$$NOW"}}
-	cursor, err := m.roster.Aggregate(ctx, bson.A{bson.M{"$sort": bson.M{"_id": 1}}, bson.M{"$unset": without}, bson.M{"$set": bson.M{"over": over}}})
+	ctx, cancel := context.WithTimeout(ctx, attemptLimit)
+	defer cancel()
+	cursor, err := m.roster.Aggregate(ctx, bson.A{bson.M{"$sort": bson.M{"_id": 1}}, bson.M{"$unset": without}, bson.M{"$set": bson.M{"over": isOver()}}})
 	if err == nil {
 		err = cursor.All(ctx, &all)
 	}
-	view, live, stale := View{Holders: map[string]string{}}, map[string]bool{}, false
+	view, live, stale := View{Holders: map[string]string{}}, map[string]tickets{}, false
 	for _, d := range all {
 		switch {
 		case d.Over:
 			stale = true
 		case d.Kind == memberKind:
-			d.Card.Since, live[d.Card.ID] = d.Since, true
+			d.Card.Since, live[d.Card.ID] = d.Since, d.Tickets
 			view.Cards = append(view.Cards, d.Card)
 		case d.Kind == callKind && d.Member == "":
 			view.Calls = append(view.Calls, d.Call)
 		}
 	}
 	for _, d := range all {
-		if d.Kind == leaseKind && live[d.Member] {
+		if issued, ok := live[d.Member]; d.Kind == leaseKind && ok && issued.vouchFor(d.Serial) {
 			view.Holders[d.Unit] = d.Member
 		}
 	}
 	if stale && err == nil {
-		_, err = m.roster.DeleteMany(ctx, bson.M{"$expr": over})
+		_, err = m.roster.DeleteMany(ctx, bson.M{"$expr": isOver()})
 	}
 	return view, classify(err)
 }
 
-// isMember reports whether a term has not been ended, by its holder or by a Look.
-func (m *Mongo) isMember(ctx context.Context, id string) (bool, error) {
-	err := m.roster.FindOne(ctx, bson.M{"_id": id}, options.FindOne().SetProjection(bson.M{"_id": 1})).Err()
-	if errors.Is(err, mongo.ErrNoDocuments) {
-		return false, nil
-	}
-	return err == nil, err
+// isOver returns the expression for a document whose time has run out.
+func isOver() bson.M {
+	return bson.M{"$lt": bson.A{bson.M{"$ifNull": bson.A{"$until", "$$NOW"}}, "$$NOW"}}
 }

@@ -42,7 +42,8 @@ type Batch struct {
 	Records []record.Record
 	// Joined are changes to the namespaces of Start.Joined, which follow Records. Keep them under a few megabytes.
 	Joined []record.Record
-	// Positions are changes to the stored positions. An empty value removes its key.
+	// Positions are changes to the stored positions. An empty value removes its key. If the first batch of a read
+	// has no records, its positions are stored before any record is written: an input that starts "now" needs that.
 	Positions map[string][]byte
 	// OnCommit, if set, is called once the positions are stored, which is the moment to acknowledge a message.
 	// The calls come in order. Their context outlasts that of Read.

@@ -8,15 +8,21 @@ import (
 	"io"
 	"maps"
 	"net"
+	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/mongo"
+	"go.mongodb.org/mongo-driver/v2/mongo/options"
 
 	"github.com/datastream-director/datastream/cmd/internal/e2e"
 	"github.com/datastream-director/datastream/cmd/internal/testbed"
+	"github.com/datastream-director/datastream/director/state"
 )
 
 func TestAClusterIsExactThroughKillsFreezesAndAnElection(t *testing.T) {
@@ -31,6 +37,12 @@ routes: {name: all, inputs: [lookup, post], targets: [search, copy]}
 `, "STATE="+uri, "SEARCH="+search.URL, "SHARDS=2", "RATE=600")
 	const units = 3
 	c := &crew{Project: s.Project, t: t, store: openStore(t, uri)}
+	var wanted, got map[string]string
+	defer func() {
+		if t.Failed() {
+			s.explain(replicas.Client.Database("state").Collection("_director.roster"), search, wanted, got)
+		}
+	}()
 	c.add()
 	c.add()
 	s.director = c.add()
@@ -58,11 +70,41 @@ routes: {name: all, inputs: [lookup, post], targets: [search, copy]}
 		want[fmt.Sprintf("%s-%s/%d", collection, o.Region, o.ID)] = fmt.Sprint(o)
 	})
 	frozen.Stop()
-	s.settle(want, func() (map[string]string, error) {
-		got, err := indexed(t, search, s.name)()
+	s.settle(func() map[string]string { wanted = want(); return wanted }, func() (_ map[string]string, err error) {
+		got, err = indexed(t, search, s.name)()
 		maps.Copy(got, contents(t, suite.Mongo(t).Client.Database(s.name+"_copy")))
 		return got, err
 	})
+}
+
+// explain logs what shows the cause of a failure: the roster, and the history of some documents that differ.
+func (s *mirrorStorm) explain(roster *mongo.Collection, search *testbed.Search, wanted, got map[string]string) {
+	t, source := s.t, s.traffic.collection.Database()
+	show := func(what string, from *mongo.Collection, filter, projection bson.M) {
+		cursor := e2e.Must(from.Find(t.Context(), filter, options.Find().SetProjection(projection)))(t)
+		for cursor.Next(t.Context()) {
+			t.Log(what, cursor.Current)
+		}
+	}
+	show("in the roster:", roster, bson.M{}, bson.M{"card.report": 0})
+	all := map[string]string{}
+	maps.Copy(all, wanted)
+	maps.Copy(all, got)
+	maps.DeleteFunc(all, func(address, _ string) bool { return wanted[address] == got[address] })
+	for _, address := range slices.Sorted(maps.Keys(all))[:min(len(all), 3)] {
+		parts := strings.Split(address, "/")
+		collection, _, _ := strings.Cut(parts[0], "-")
+		namespace, id := source.Name()+"."+collection, e2e.Must(strconv.Atoi(parts[1]))(t)
+		var indexed json.RawMessage
+		err := search.Do(t.Context(), http.MethodGet, fmt.Sprint("/", namespace, "/_doc/", id), "", &indexed)
+		t.Logf("%s is %q, not %q; the index says %s, %v", address, got[address], wanted[address], indexed, err)
+		change := bson.M{"ns": namespace, "$or": bson.A{bson.M{"o._id": id}, bson.M{"o2._id": id}}}
+		among := bson.M{"o.applyOps": bson.M{"$elemMatch": change}}
+		show("in the oplog:", source.Client().Database("local").Collection("oplog.rs"), bson.M{"$or": bson.A{change, among}},
+			bson.M{"ts": 1, "wall": 1, "op": 1, "o": bson.M{"$ifNull": bson.A{
+				bson.M{"$filter": bson.M{"input": "$o.applyOps", "cond": bson.M{"$in": bson.A{id, bson.A{"$$this.o._id", "$$this.o2._id"}}}}}, "$o",
+			}}})
+	}
 }
 
 // holdBack is a proxy that keeps the first request with some text to itself, until release is called.
@@ -121,11 +163,7 @@ routes: {name: all, inputs: shop, targets: copy}
 	first := c.add()
 	c.awaitSpread(1)
 	e2e.Must(orders.InsertOne(t.Context(), late))(t)
-	select {
-	case <-held:
-	case <-e2e.Context(t).Done():
-		t.Fatal("nothing was written")
-	}
+	awaitHeld(t, held)
 	e2e.Check(t, syscall.Kill(first.PID(), syscall.SIGSTOP))
 	e2e.Must(orders.ReplaceOne(t.Context(), bson.M{"_id": 1}, latest))(t)
 	second := c.add()
@@ -134,7 +172,55 @@ routes: {name: all, inputs: shop, targets: copy}
 	release()
 	await(second, latest, late)
 	e2e.Check(t, syscall.Kill(first.PID(), syscall.SIGCONT))
+	var due state.Changes
+	second.Until(func() error {
+		err := state.EachJSON(t.Context(), c.store, state.Doubts.Key("shop"), func(key []byte, doubt map[string]any) {
+			if doubt["Due"] != nil {
+				delete(doubt, "Due")
+				due = append(due, state.JSON(bytes.Clone(key), doubt))
+			}
+		})
+		if due == nil {
+			return errors.Join(err, errors.New("no doubt is kept for later"))
+		}
+		return err
+	})
 	await(second, latest)
+
+	// A busy target may carry the write out later still, so the document is sent once more when its time has come.
+	e2e.Must(target.Client.Database("copy").Collection(late.Region).InsertOne(t.Context(), late))(t)
+	e2e.Check(t, c.store.Apply(t.Context(), due))
+	await(second, latest)
+}
+
+const oneMirror = `
+director: {state: %q, lease: %s}
+inputs: {name: shop, type: mongodb, properties: {uri: %q, namespaces: %s.orders, copy: false}}
+targets: {name: copy, type: mongodb, properties: {uri: %[3]q, database: %[4]s_copy, collection: orders}}
+routes: {name: all, inputs: shop, targets: copy}
+`
+
+func TestNothingIsWrittenUntilItIsStoredWhereTheReadBegan(t *testing.T) {
+	server, name := suite.Mongo(t), suite.Name(t)
+	source, copied := server.Client.Database(name), server.Client.Database(name+"_copy")
+	_, slowURI, held, release := slowStore(t, "\x00stream\x00")
+	p := suite.Project(t, oneMirror, slowURI, "1m", server.URI, name)
+	d := p.Start()
+	awaitHeld(t, held)
+	e2e.Must(source.Collection("orders").InsertOne(t.Context(), order{ID: 1}))(t)
+	d.AwaitReady()
+	if p.Run(0, "check"); len(contents(t, copied)) > 0 { // which takes longer than a change does
+		t.Error("a change was written, though a read after a crash would begin later")
+	}
+	release()
+	d.Until(func() error { return compare(contents(t, source), contents(t, copied)) })
+}
+
+func TestAMemberDoesNotWaitForEverOnASilentConnection(t *testing.T) {
+	_, slowURI, held, _ := slowStore(t, "card.report") // as in a look at the roster
+	d := suite.Project(t, oneMirror, slowURI, "4s", suite.Mongo(t).URI, suite.Name(t)).Start()
+	awaitHeld(t, held)
+	d.AwaitLog("took over work")
 }
 
 // newShardedCrew returns a crew that copies one collection to a MongoDB target, and the test that this is exact.
