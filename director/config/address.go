@@ -134,6 +134,16 @@ func (a *Address) Pattern(input, namespace string) string {
 	return string(spelled)
 }
 
+// IDLead returns what the ids of all records of a namespace start with. It leaves room for a hash after it.
+func (a *Address) IDLead(input, namespace string) string {
+	const longest = 128
+	if a.ID == nil || a.Steered {
+		return ""
+	}
+	lead := a.ID.Lead(pipelines.NewWorkspace(input).Begin(&record.Record{Op: record.Drop, Namespace: namespace}), readsOrigin)
+	return strings.ToValidUTF8(lead[:min(len(lead), longest)], "")
+}
+
 // Clean turns what AppendContainer spelled into a name that the target can use.
 func (a *Address) Clean(spelled string) string {
 	parts := strings.SplitN(strings.TrimSuffix(spelled, string([]byte{partEnd})), string([]byte{partEnd}), len(a.names))

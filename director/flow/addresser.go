@@ -36,7 +36,7 @@ func (a *addresser) address(out *record.Record, at *stop, it *pipelines.Item) (e
 		}
 		if limit := int(traits.IdMaxBytes); limit > 0 && (len(out.ID) == 0 || len(out.ID) > limit || !utf8.Valid(out.ID)) {
 			sum := sha256.Sum256(out.ID)
-			out.ID = hex.AppendEncode([]byte(at.idPrefix), sum[:])
+			out.ID = hex.AppendEncode([]byte(at.idPrefix+at.idLead), sum[:])
 		}
 	}
 	if chosen := address.Chosen(item.AddressRouting, it); chosen != "" {

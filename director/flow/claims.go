@@ -30,6 +30,8 @@ type claim struct {
 	// Spelling is a hash of the container's name before cleaning.
 	Spelling uint64 `json:"spelling"`
 	IDPrefix string `json:"id_prefix,omitempty"`
+	// IDLeads are the starts that its ids have had there, under this config and earlier ones.
+	IDLeads []string `json:"id_leads,omitempty"`
 	// Shared says that a config has had others write there too. Their documents outlast that config.
 	Shared bool `json:"shared,omitempty"`
 }
@@ -41,7 +43,7 @@ func (c claim) isNear(t *config.Target) bool {
 
 // claim notes that a namespace feeds a container, and returns what its default ids must start with. Active reports
 // whether a target is in use.
-func (c *claims) claim(ctx context.Context, l *config.Link, pattern, namespace string, active func(string) bool) (string, error) {
+func (c *claims) claim(ctx context.Context, l *config.Link, pattern, namespace, idLead string, active func(string) bool) (string, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	key := state.Containers.Key(l.Target.Address.Clean(pattern))
@@ -54,7 +56,7 @@ func (c *claims) claim(ctx context.Context, l *config.Link, pattern, namespace s
 		if err != nil {
 			return "", err
 		}
-		prefix, changed := c.add(all, l, pattern, namespace, active)
+		prefix, changed := c.add(all, l, pattern, namespace, idLead, active)
 		if changed == nil {
 			return prefix, nil
 		}
@@ -65,11 +67,13 @@ func (c *claims) claim(ctx context.Context, l *config.Link, pattern, namespace s
 }
 
 // add returns the claims with the namespace's among them, or nil if it is there already.
-func (c *claims) add(all []claim, l *config.Link, pattern, namespace string, active func(string) bool) (idPrefix string, changed []claim) {
+func (c *claims) add(all []claim, l *config.Link, pattern, namespace, idLead string, active func(string) bool) (idPrefix string, changed []claim) {
 	t := l.Target
 	ours := claim{Target: t.Name, Servers: t.Traits.Servers, Namespace: namespace, Spelling: xxh3.HashString(pattern)}
 	at := slices.IndexFunc(all, func(other claim) bool { return other.isNear(t) && other.Namespace == namespace })
-	ours.Shared = l.Shared() || at >= 0 && all[at].Shared
+	if ours.Shared, ours.IDLeads = l.Shared(), []string{idLead}; at >= 0 {
+		ours.Shared, ours.IDLeads = ours.Shared || all[at].Shared, union(all[at].IDLeads, ours.IDLeads)
+	}
 	// One that differs only by an edit of the config, as when a collection is renamed, is no rival.
 	rival := slices.IndexFunc(all, func(other claim) bool {
 		return other.isNear(t) && other.IDPrefix == "" && (other.Spelling != ours.Spelling || other.Target != t.Name && active(other.Target))

@@ -217,7 +217,7 @@ func (a *audit) ownership(ctx context.Context, container string, namespaces []st
 				all = append(all, claim{Namespace: other})
 			}
 		}
-		tests[namespace] = ownership(all, namespace)
+		tests[namespace] = ownership(all, t, a.input.Name, namespace)
 		if err := errors.Join(err1, err2); err != nil || tests[namespace] == nil || a.link.Shared() || t.Address.Steered || slices.ContainsFunc(a.routes.links, rival) {
 			return nil, err
 		}

@@ -31,6 +31,8 @@ type link struct {
 	*config.Link
 	outlet *outlet
 	index  int // among the plan's links
+	// readsAgain says that the key of what is written will do to have the input read it again.
+	readsAgain bool
 }
 
 // routeID stands for a route's name in the store.
@@ -65,6 +67,8 @@ type stop struct {
 	container string
 	// idPrefix keeps default ids apart in a container that another namespace came to first.
 	idPrefix string
+	// idLead is the start that the id's template gives to all of the namespace's ids.
+	idLead string
 }
 
 func newPlan(in *config.Input, t *topology, claims *claims, records *recordPool) *plan {
@@ -74,7 +78,8 @@ func newPlan(in *config.Input, t *topology, claims *claims, records *recordPool)
 			l = new(*l) // what an earlier config has written must still be found
 			l.Remembers = true
 		}
-		p.links = append(p.links, &link{Link: l, outlet: t.outlets[l.Target.Name], index: i})
+		readsAgain := in.Traits.Changes && in.Traits.LooksUp && l.Target.Mirrors() && !l.Splits()
+		p.links = append(p.links, &link{Link: l, outlet: t.outlets[l.Target.Name], index: i, readsAgain: readsAgain})
 	}
 	return p
 }
@@ -113,12 +118,13 @@ func (p *plan) way(ctx context.Context, namespace string) (*way, error) {
 func (p *plan) stop(ctx context.Context, t *config.Target, namespace string) (*stop, error) {
 	s := &stop{link: p.links[slices.IndexFunc(p.links, func(l *link) bool { return l.Target == t })]}
 	pattern := t.Address.Pattern(p.input.Name, namespace)
+	s.idLead = t.Address.IDLead(p.input.Name, namespace)
 	if t.Address.Fixed() {
 		s.container = t.Address.Clean(pattern)
 	}
 	var err error
 	if p.input.Traits.Changes && t.Mirrors() && !t.Options.Debug.DontSendLogs {
-		s.idPrefix, err = p.claims.claim(ctx, s.Link, pattern, namespace, func(target string) bool { return p.outlets[target] != nil || p.input.Beside(target) })
+		s.idPrefix, err = p.claims.claim(ctx, s.Link, pattern, namespace, s.idLead, func(target string) bool { return p.outlets[target] != nil || p.input.Beside(target) })
 	}
 	return s, err
 }

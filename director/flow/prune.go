@@ -161,7 +161,8 @@ func (a *audit) misgivingAbout(leftovers int64) error {
 	case a.stranger && leftovers > max(a.addresses, few):
 		return misgiving(fmt.Sprintf("the source has %d documents and the target %d others, as if it were another source's", a.addresses, leftovers))
 	case a.anothers != nil:
-		return misgiving(a.anothers[0] + " was full of documents that the source does not have, as if another config or tool wrote there too (if so, set drops: ignore in each config)")
+		return misgiving(a.anothers[0] + " was full of documents that the source does not have, as if another config or tool wrote there too " +
+			`(if so, give every config its own index, or ids with a start of its own, as in id: "eu:{$key}")`)
 	}
 	return nil
 }

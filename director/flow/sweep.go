@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/pipelines"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
@@ -24,7 +25,7 @@ func (l *ledger) sweep(ctx context.Context, s *shipment) error {
 	if err != nil {
 		return err
 	}
-	owns := ownership(all, drop.Namespace)
+	owns := ownership(all, o.target, s.batch.input, drop.Namespace)
 	if owns == nil {
 		log.Warn("a namespace was dropped, but others have fed its container too, so its documents were left there")
 		return nil
@@ -70,7 +71,25 @@ func (l *ledger) sweep(ctx context.Context, s *shipment) error {
 }
 
 // ownership returns the test of whether an id in a container belongs to a namespace, or nil if ids cannot tell.
-func ownership(all []claim, namespace string) func(id []byte) bool {
+// One that starts as the target's template has never spelled it is another config's or another tool's.
+func ownership(all []claim, t *config.Target, input, namespace string) func(id []byte) bool {
+	owns := ownershipAmong(all, namespace)
+	if owns == nil || t.Options.Exclusive {
+		return owns
+	}
+	leads := []string{t.Address.IDLead(input, namespace)}
+	for _, c := range all {
+		if c.Namespace == namespace {
+			leads = union(leads, c.IDLeads)
+		}
+	}
+	return func(id []byte) bool {
+		return owns(id) && slices.ContainsFunc(leads, func(lead string) bool { return bytes.HasPrefix(id, []byte(lead)) })
+	}
+}
+
+// ownershipAmong tells a namespace's ids from those of the others that have claimed the container.
+func ownershipAmong(all []claim, namespace string) func(id []byte) bool {
 	ours := prefixOf(all, namespace)
 	var others [][]byte
 	for _, c := range all {

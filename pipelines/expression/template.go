@@ -114,6 +114,19 @@ func (t *Template) Append(dst []byte, it *item.Item) ([]byte, error) {
 	return append(out, t.tail...), nil
 }
 
+// Lead returns the start of an item's text, as far as that depends on no other parts of the record than those given.
+func (t *Template) Lead(it *item.Item, known item.Reads) string {
+	var lead []byte
+	for i := range t.placeholders {
+		p := &t.placeholders[i]
+		if lead = append(lead, p.before...); p.field.Part()&^known != 0 {
+			return string(lead)
+		}
+		lead, _ = p.append(lead, it) // a part that is missing makes no text at all
+	}
+	return string(lead) + t.tail
+}
+
 func (p *placeholder) append(dst []byte, it *item.Item) ([]byte, bool) {
 	if part := p.field.Part(); part&(item.ReadsKey|item.ReadsTypedKey) != 0 && p.layout == "" && p.field.Path() == "" {
 		return p.field.AppendKey(dst, it), true

@@ -99,10 +99,28 @@ func TestAFirstCopyLeavesWhatAnotherConfigHasWritten(t *testing.T) {
 	l := newLab(t, setup{})
 	l.request(http.MethodPut, "/DB.items/_doc/theirs"+longAgo, `{}`)
 	l.fill(2)
-	e2e.Contains(t, l.Once(1).Stderr, "another config or tool", "drops: ignore")
+	e2e.Contains(t, l.Once(1).Stderr, "another config or tool", "a start of its own")
 	l.Verify(0, "foreign theirs", "--repair")
 	l.configure(setup{target: "drops: ignore"})
 	l.sync(`items/0 {}`, `items/1 {}`, `items/theirs {}`)
+}
+
+func TestConfigsWhoseIDsStartApartShareAnIndex(t *testing.T) {
+	l := newLab(t, setup{target: `id: "old:{$key}"`})
+	l.request(http.MethodPut, "/DB.items/_doc/us:0"+longAgo, `{}`)
+	l.fill(1)
+	l.sync(`items/old:0 {}`, `items/us:0 {}`)
+	l.configure(setup{target: `id: "{$input}:{$key}"`})
+	l.sync(`items/shop:0 {}`, `items/us:0 {}`)
+	l.Run(0, "resync")
+	l.sync(`items/shop:0 {}`, `items/us:0 {}`)
+	l.Verify(0, "foreign us:0", "--repair")
+
+	l.insert(`{"_id": "` + strings.Repeat("x", 600) + `"}`)
+	l.Once(0)
+	equal(t, "documents, one with a hash for its id", l.count(), 3)
+	e2e.Check(t, l.items.Drop(t.Context()))
+	l.sync(`items/us:0 {}`)
 }
 
 func TestAFirstCopyOfAnEmptyCollectionLeavesItsIndex(t *testing.T) {
