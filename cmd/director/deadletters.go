@@ -190,9 +190,6 @@ func replayLettersCommand() *cobra.Command {
 			err = printJSON(out, result)
 		default:
 			fmt.Fprintf(out, "%d delivered, %d failed again, %d skipped\n", result.Delivered, result.Failed, result.Skipped)
-			if result.AsQueued > 0 {
-				fmt.Fprintf(out, "%d went as they were queued, and not through today's pipelines, since a queue keeps no originals\n", result.AsQueued)
-			}
 			for _, why := range result.Why {
 				fmt.Fprintln(out, "skipped:", printable(why))
 			}

@@ -131,7 +131,7 @@ func (a *audit) touchUndelivered(ctx context.Context) error {
 			err = nil // it has been delivered since
 		} else if err == nil && entry.Input == a.input.Name {
 			records, err = packed.Unpack(nil)
-			err = errors.Join(err, touch(records))
+			err = errors.Join(err, touch(records[:min(entry.Records, len(records))]))
 		}
 	}
 	return err

@@ -21,6 +21,8 @@ type batch struct {
 	records []record.Record
 	// processed says that the shipments come from no source records, but from a queue or a drop.
 	processed bool
+	// originals are the records of a processed batch as they were read, if a queue has kept them.
+	originals []record.Record
 	// logged says that some target of the input keeps every change.
 	logged bool
 	// These are as in the protocol.
@@ -93,16 +95,25 @@ func (b *batch) finish(records int) {
 
 // sources returns the records that dead letters keep.
 func (b *batch) sources() []record.Record {
-	if b.processed {
+	switch {
+	case b.originals != nil:
+		return b.originals
+	case b.processed:
 		return b.shipments[0].records
 	}
 	return b.records
 }
 
+// lacksOriginals reports whether the sources are the results of pipelines.
+func (b *batch) lacksOriginals() bool { return b.processed && b.originals == nil }
+
 // letter returns the dead letter of a source for a target or, if that is nil, for all of them.
 func (b *batch) letter(origin int32, t *config.Target, reason string) state.Letter {
 	l := state.NewLetter(b.input, "", reason, &b.sources()[origin])
-	if l.Processed, l.Logged = b.processed, b.logged; t != nil {
+	if l.Queued = b.originals != nil; l.Queued {
+		l.Address = record.Address{}
+	}
+	if l.Processed, l.Logged = b.lacksOriginals(), b.logged; t != nil {
 		l.Target, l.Logged = t.Name, !t.Mirrors()
 	}
 	return l
@@ -174,7 +185,7 @@ type decision struct{ origin, recordsEnd, heldEnd int32 }
 
 // origin returns the index, among the batch's sources, of the one from which a record comes.
 func (s *shipment) origin(i int) int32 {
-	if s.batch.processed {
+	if s.origins == nil { // a processed batch may have a source for each record
 		return int32(i)
 	}
 	return s.origins[i]

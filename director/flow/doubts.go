@@ -51,7 +51,7 @@ func (p *part) doubt(t *config.Target, slots []slot) {
 		if r.Op == record.Append || len(source.Key) == 0 || !r.Op.HasBody() && t.Traits.Versioned {
 			continue
 		}
-		d := doubt{origin: origin{Input: b.input, Namespace: source.Namespace, Key: source.Key}, Target: t.Name, Processed: b.processed}
+		d := doubt{origin: origin{Input: b.input, Namespace: source.Namespace, Key: source.Key}, Target: t.Name, Processed: b.lacksOriginals()}
 		if r.Op.HasBody() {
 			d.Place = (&place{Address: r.Address, key: r.Key}).appendTo(nil)
 		}

@@ -62,6 +62,21 @@ func (o *outlet) add(ctx context.Context, shipments []*shipment) error {
 	}
 	q.adding.Lock()
 	defer q.adding.Unlock()
+	for len(shipments) > 0 {
+		alike := 1
+		for alike < len(shipments) && shipments[alike].needsOriginals() == shipments[0].needsOriginals() {
+			alike++
+		}
+		if err := o.addEntry(ctx, shipments[:alike]); err != nil {
+			return err
+		}
+		shipments = shipments[alike:]
+	}
+	return nil
+}
+
+func (o *outlet) addEntry(ctx context.Context, shipments []*shipment) error {
+	q := o.queue
 	q.packer.Reset()
 	for _, s := range shipments {
 		for i := range s.records {
@@ -69,6 +84,9 @@ func (o *outlet) add(ctx context.Context, shipments []*shipment) error {
 		}
 	}
 	entry := state.QueueEntry{Target: o.target.Name, Number: q.end.Load(), Input: shipments[0].batch.input, Since: shipments[0].batch.since}
+	if shipments[0].needsOriginals() {
+		packOriginals(&entry, &q.packer, shipments)
+	}
 	changes, err := entry.Put(q.packer.Batch())
 	if err == nil {
 		err = o.store.Apply(ctx, changes)
@@ -157,7 +175,7 @@ func (o *outlet) deliverQueue(running, alive context.Context) error {
 			entry, packed, err := state.ReadQueue(ctx, o.store, o.target.Name, number)
 			var records []record.Record
 			if err == nil {
-				records, err = packed.Unpack(o.records.get(entry.Records))
+				records, err = packed.Unpack(o.records.get(entry.Records + entry.Originals))
 			}
 			if err = cmp.Or(err, o.target.CheckContainers(packed.GetContainers().GetNames())); err != nil {
 				return err
@@ -166,6 +184,7 @@ func (o *outlet) deliverQueue(running, alive context.Context) error {
 			inFlight[number] = entry
 			mu.Unlock()
 			b := newProcessedBatch(ctx, entry.Input, to, records)
+			b.unpackOriginals(&entry)
 			b.changes, b.mark, b.since = entry.Remove(), number+1, entry.Since
 			if err := l.send(ctx, b); err != nil {
 				return err

@@ -21,13 +21,11 @@ type Replayed struct {
 	// Skipped letters are as they were. Why holds each reason for that once.
 	Skipped int      `json:"skipped"`
 	Why     []string `json:"why,omitempty"`
-	// AsQueued counts the letters, delivered or failed, of which only an earlier pipeline's result was left to send.
-	AsQueued int `json:"as_queued,omitempty"`
 }
 
 // Add adds what came of other letters.
 func (r *Replayed) Add(more Replayed) {
-	*r = Replayed{r.Delivered + more.Delivered, r.Failed + more.Failed, r.Skipped + more.Skipped, union(r.Why, more.Why), r.AsQueued + more.AsQueued}
+	*r = Replayed{r.Delivered + more.Delivered, r.Failed + more.Failed, r.Skipped + more.Skipped, union(r.Why, more.Why)}
 }
 
 func (r *Replayed) skip(letters int, why string) {
@@ -82,7 +80,7 @@ const (
 	readAgain means = iota
 	// routeAgain sends the letter's own record through today's pipelines.
 	routeAgain
-	// writeAgain is for a record that was queued, of which only the pipelines' result is left.
+	// writeAgain is for a removal that has no source record, as those that follow from a drop.
 	writeAgain
 )
 
@@ -129,7 +127,6 @@ func (r replay) run(ctx context.Context, key errand, letters []*state.Letter) er
 			by, _ := r.meansFor(s, l, letter)
 			records[by] = append(records[by], letter.Record())
 		}
-		r.result.AsQueued += len(records[writeAgain])
 		for by := range records {
 			if err := s.redeliver(ctx, l, by, records[by]); err != nil {
 				return err

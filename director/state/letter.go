@@ -20,7 +20,9 @@ type Letter struct {
 	Shard int `json:"shard,omitempty"`
 	// Target is empty if the record failed before any route.
 	Target string `json:"target,omitempty"`
-	// Processed says that the record comes from a queue, and has been through its pipelines.
+	// Queued says that the record was refused on its way out of a queue, and is kept as it was read.
+	Queued bool `json:"queued,omitempty"`
+	// Processed says that the record is kept as it was to be written, with its address.
 	Processed bool `json:"processed,omitempty"`
 	// Logged says that the target keeps every change, so that no later one makes up for this.
 	Logged bool   `json:"logged,omitempty"`
@@ -67,7 +69,7 @@ func (l *Letter) ID() string {
 	if l.Logged {
 		version = l.Version
 	}
-	return Number(xxh3.HashStringSeed(fmt.Sprintf("%q %t %d", l.Target, l.Processed, version), DocumentHash(l.Input, l.Namespace, l.Key)))
+	return Number(xxh3.HashStringSeed(fmt.Sprintf("%q %t %d", l.Target, l.Processed || l.Queued, version), DocumentHash(l.Input, l.Namespace, l.Key)))
 }
 
 // IsLetter reports whether a key, or a prefix, is among those of the letters.

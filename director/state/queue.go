@@ -24,12 +24,18 @@ type QueueEntry struct {
 	Bytes   int    `json:"bytes"`
 	// Since is the time of its first change, in Unix milliseconds.
 	Since int64 `json:"since,omitempty"`
+
+	// Unaltered says that the records are as they were read. Otherwise so many Originals may follow them in the batch.
+	Unaltered bool `json:"unaltered,omitempty"`
+	Originals int  `json:"originals,omitempty"`
+	// Origins has the index of each record's original, unless they are one for one.
+	Origins []int32 `json:"origins,omitempty"`
 }
 
 // Put returns the changes that store the entry with its batch, and sets its size.
 func (e *QueueEntry) Put(batch *pb.Batch) (Changes, error) {
 	data, err := proto.Marshal(batch)
-	e.Records, e.Bytes = len(batch.Ops), len(data)
+	e.Records, e.Bytes = len(batch.Ops)-e.Originals, len(data)
 	return Changes{{e.key(queueTable), data}, JSON(e.key(queueIndex), e)}, err
 }
 

@@ -41,8 +41,7 @@ async function act(what, work) {
 }
 
 const replay = (filter) => () => act("replay", async () => {
-  const { delivered, failed, skipped, why = [], as_queued: asQueued } = await call("letters/replay", filter);
-  if (asQueued) why.push(`${count(asQueued)} went as they were queued, and not through today's pipelines`);
+  const { delivered, failed, skipped, why = [] } = await call("letters/replay", filter);
   await load();
   page.outcome = [`Replayed: ${count(delivered)} delivered, ${count(failed)} failed again, ${count(skipped)} skipped`, ...why].join(". ");
 });

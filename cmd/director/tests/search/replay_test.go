@@ -1,7 +1,6 @@
 package search_test
 
 import (
-	"net/http"
 	"testing"
 
 	"github.com/datastream-director/datastream/cmd/internal/e2e"
@@ -46,15 +45,25 @@ func TestAReplayedEventReplacesALaterOneOnlyWhenToldTo(t *testing.T) {
 	m.expect("DB", documents{"a": `{"sku":"a","note":"none"}`})
 }
 
-func TestAnEventFromAQueueIsReplayedAsItWasQueued(t *testing.T) {
-	m := newMirror(t, setup{lines: true, target: "index: DB, id: '{$key}', buffer: disk", processors: `{ set: { field: n, expr: 'n + "!"' } }`})
-	m.ask(http.MethodPut, "/DB", `{"mappings":{"dynamic":"strict"}}`)
-	m.Write("in.jsonl", `{"n":"once"}`+"\n")
-	m.Once(3)
-	m.Start().AwaitReady()
-	e2e.Contains(t, m.Run(3, "dead-letters", "replay").Stdout, "0 delivered, 1 failed again", "1 went as they were queued")
-	m.ask(http.MethodPut, "/DB/_mapping", `{"dynamic":true}`)
-	e2e.Contains(t, m.Run(0, "dead-letters", "replay").Stdout, "1 delivered")
-	equal(t, "the documents", sorted(m.hits("DB"), func(h e2e.Hit) string { return string(h.Source) }), `{"n":"once!"}`)
-	m.expectLetters(nil)
+func TestAnEventFromAQueueIsReplayedThroughTodaysPipelines(t *testing.T) {
+	const (
+		target = "index: DB, id: '{$key}', buffer: disk, template: { mappings: { properties: { addr: { type: object } } } }"
+		mark   = `{ set: { field: n, expr: 'n + "!"' } },`
+	)
+	for name, c := range map[string]struct{ processors, lines, want string }{
+		"unaltered": {"", `{"addr":{}}{"addr":"none"}`, `{"addr":{}} {"note":"none"}`},
+		"altered":   {mark, `{"n":"a"}{"n":"b","addr":"none"}`, `{"n":"a!"} {"n":"b!","note":"none"}`},
+		"split":     {"{ unwind: { field: addr } },", `{"addr":[{"n":1},{"n":2}]}{"addr":["none",{"n":3}]}`, `{"addr":{"n":1}} {"addr":{"n":2}} {"addr":{"n":3}} {"note":"none"}`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMirror(t, setup{lines: true, target: target, processors: c.processors})
+			m.Write("in.jsonl", c.lines)
+			m.Once(3)
+			m.configure(setup{lines: true, target: target, processors: c.processors + mendAddress})
+			e2e.Contains(t, m.Run(0, "dead-letters", "replay").Stdout, "1 delivered, 0 failed again")
+			m.Once(0)
+			equal(t, "the documents", sorted(m.hits("DB"), func(h e2e.Hit) string { return string(h.Source) }), c.want)
+			m.expectLetters(nil)
+		})
+	}
 }
