@@ -28,6 +28,7 @@ type Settings struct {
 	Codec        string        `json:"codec" default:"json" enum:"json,lines,csv,multiline" doc:"How text becomes records: JSON objects, each line as message, CSV rows under a header, or groups of lines as message."`
 	Charset      string        `json:"charset" default:"UTF-8" doc:"The text's encoding, such as GBK, UTF-16 or windows-1252."`
 	Delimiter    string        `json:"delimiter" doc:"For csv: the character between fields. Unset, it is a comma."`
+	Totals       string        `json:"totals" default:"dead_letter" enum:"dead_letter,skip,keep" doc:"For csv: what becomes of a row that is a label such as Total, followed by nothing but numbers."`
 	Pattern      string        `json:"pattern" doc:"For multiline: a regular expression that matches the first line of a record."`
 	MaxLineBytes settings.Size `json:"max_line_bytes" default:"16MiB" min:"1024" max:"134217728" doc:"A longer line or record becomes a dead letter."`
 	MaxExpansion int64         `json:"max_expansion" default:"500" min:"1" max:"1000000" doc:"Compressed data is refused once it has unpacked to over 32 MiB and over this many times its size."`
@@ -107,7 +108,7 @@ func (c *Codec) framer(w *workspace) framer {
 	case Lines:
 		return lineFramer{w}
 	case CSV:
-		return newCSVFramer(w, c.delimiter)
+		return newCSVFramer(w, c.delimiter, c.settings.Totals)
 	case Multiline:
 		return multilineFramer{w, c.firstLine}
 	}

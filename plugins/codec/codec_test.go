@@ -105,6 +105,9 @@ func samples() []sample {
 		{"CSV", "codec: csv", "\uFEFFid ,note,\r\n1,\"a,b\",\r\n,,\r\nid,note\r\n2,\"say \"\"hi\"\"\r\nbye\"", rows},
 		{"CSV with tabs", `codec: csv, delimiter: '\t'`, "sep=\t\nid\tnote\n1\ta,b\n", rows[:1]},
 		{"CSV with spaces", "codec: csv", "id, note\n1, \"a,b\"\n2, \"say \"\"hi\"\"\nbye\"\n", rows},
+		{"totals", "codec: csv", "id,note\nTotal,Paris\n,Sum\nTOTAL:,\"$1,200.50\"\n合计,7\n", []string{`{"id":"Total","note":"Paris"}`, `{"id":"","note":"Sum"}`, "!4", "!5"}},
+		{"skipped totals", "codec: csv, totals: skip", "id,note\n1,\"a,b\"\nTotal,7\n", rows[:1]},
+		{"kept totals", "codec: csv, totals: keep", "id,note\nTotal,7\n", []string{`{"id":"Total","note":"7"}`}},
 		{"bad rows", "codec: csv", "id,note\n7\n8,\"open\n1,\"a,b\"\n9,a,b\n", []string{"!2", "!3", rows[0], "!5"}},
 	}
 }

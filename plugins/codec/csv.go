@@ -17,13 +17,14 @@ import (
 type csvFramer struct {
 	*workspace
 	delimiter []byte
+	totals    string
 	row       bytes.Reader
 	input     *bufio.Reader
 	parser    *csv.Reader
 }
 
-func newCSVFramer(w *workspace, delimiter rune) *csvFramer {
-	c := &csvFramer{workspace: w, delimiter: utf8.AppendRune(nil, delimiter), input: bufio.NewReader(nil)}
+func newCSVFramer(w *workspace, delimiter rune, totals string) *csvFramer {
+	c := &csvFramer{workspace: w, delimiter: utf8.AppendRune(nil, delimiter), totals: totals, input: bufio.NewReader(nil)}
 	c.parser = csv.NewReader(c.input)
 	c.parser.Comma, c.parser.FieldsPerRecord, c.parser.ReuseRecord = delimiter, -1, true
 	return c
@@ -56,8 +57,12 @@ func (c *csvFramer) next(data []byte, final bool) frame {
 		f.text, f.fatal = nil, f.fault != ""
 	case bytes.IndexByte(f.text, 0) >= 0:
 		f.fault = binaryFault
-	default:
+	case c.totals == keepTotals || !isTotals(fields):
 		f.body, f.fault = c.object(fields)
+	case c.totals == skipTotals:
+		f.text = nil
+	default:
+		f.fault = totalsFault
 	}
 	return f
 }
