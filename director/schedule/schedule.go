@@ -10,6 +10,7 @@ import (
 	"github.com/robfig/cron/v3"
 
 	"github.com/datastream-director/datastream/plugins/settings"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // Settings are the keys of a schedule.
@@ -57,28 +58,53 @@ func parseCron(text string, zone *time.Location) (Schedule, settings.Problems) {
 		problems.Add("cron", `cron is not valid (%v); write it like "*/5 * * * *" or "@hourly", with Sunday as 0`, err)
 		return nil, problems
 	}
-	if parsed.Next(time.Now()).IsZero() {
-		problems.Add("cron", "cron names a day that never comes; correct its day or month")
-		return nil, problems
-	}
 	spec, ok := parsed.(*cron.SpecSchedule)
 	if !ok {
-		return parsed, nil
+		// The library takes any shorter time, even a negative one, for a second.
+		if d, _ := time.ParseDuration(strings.TrimPrefix(text, "@every ")); d != parsed.(cron.ConstantDelaySchedule).Delay {
+			problems.Add("cron", "@every takes whole seconds, and at least one; correct it, or use interval")
+		}
+		return parsed, problems
 	}
-	if everyHour := uint64(1<<24 - 1); spec.Hour&everyHour == everyHour {
-		spec.Location = zone
-		return spec, nil
+	// The library's own way through a zone's changes skips runs and doubles others, so it sees only UTC.
+	switch spec.Location = time.UTC; {
+	case min(spec.Second, spec.Minute, spec.Hour) == 0: // the library would search five years for it, second by second
+		problems.Add("cron", "cron has a field with no value; write * for any")
+	case spec.Next(time.Now()).IsZero():
+		problems.Add("cron", "cron names a day that never comes; correct its day or month")
+	case spec.Hour&everyHour == everyHour:
+		return steady{spec, zone}, nil
+	default:
+		return wallClock{spec, zone}, nil
 	}
-	spec.Location = time.UTC
-	return wallClock{spec, zone}, nil
+	return nil, problems
 }
+
+const everyHour = 1<<24 - 1
 
 type interval time.Duration
 
 func (d interval) Next(after time.Time) time.Time { return after.Add(time.Duration(d)) }
 
-// wallClock runs once for each matching reading of a zone's clock. Left to itself, the cron library skips a time
-// that summer time jumps over, and runs twice at one that comes twice.
+// steady runs whenever a zone's clock shows a matching reading, and so keeps its pace when the clock is changed.
+type steady wallClock
+
+func (s steady) Next(after time.Time) time.Time {
+	for period := after.In(s.zone); ; {
+		_, seconds := period.Zone()
+		offset := time.Duration(seconds) * time.Second
+		reading := s.readings.Next(after.UTC().Add(offset))
+		_, end := zoneBounds(period)
+		if reading.IsZero() {
+			return reading
+		} else if instant := reading.Add(-offset); end.IsZero() || instant.Before(end) {
+			return instant.In(after.Location())
+		}
+		period, after = end, end.Add(-time.Nanosecond).In(after.Location())
+	}
+}
+
+// wallClock runs once for each matching reading of a zone's clock, also one that summer time jumps over or that comes twice.
 type wallClock struct {
 	readings Schedule // in UTC, which stands for a clock that never changes
 	zone     *time.Location
@@ -104,7 +130,7 @@ func (w wallClock) readingAt(instant time.Time) time.Time {
 func (w wallClock) firstInstant(reading time.Time) time.Time {
 	for period := reading.Add(-24 * time.Hour).In(w.zone); ; {
 		_, offset := period.Zone()
-		start, end := period.ZoneBounds()
+		start, end := zoneBounds(period)
 		instant := reading.Add(-time.Duration(offset) * time.Second)
 		switch {
 		case instant.Before(start):
@@ -116,15 +142,21 @@ func (w wallClock) firstInstant(reading time.Time) time.Time {
 	}
 }
 
+// zoneBounds makes up for Go, which ends a year that it works out by rule after 365 days, even a leap year.
+func zoneBounds(t time.Time) (start, end time.Time) {
+	if start, end = t.ZoneBounds(); !end.IsZero() && !end.After(t) {
+		end = end.Add(24 * time.Hour)
+	}
+	return start, end
+}
+
 // Wait blocks until the first run after last is due, and returns the time to count that run at. However many
 // were missed, one run makes up for them.
 func Wait(ctx context.Context, s Schedule, last time.Time) (time.Time, error) {
 	due := s.Next(last.Round(0))
 	for time.Until(due) > 0 {
-		select {
-		case <-ctx.Done():
-			return last, ctx.Err()
-		case <-time.After(min(time.Until(due), 10*time.Second)): // timers do not notice when the clock is set
+		if err := wait.For(ctx, min(time.Until(due), 10*time.Second)); err != nil { // timers do not notice when the clock is set
+			return last, err
 		}
 	}
 	if now := time.Now(); s.Next(due).Before(now) {

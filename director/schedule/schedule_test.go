@@ -1,6 +1,7 @@
 package schedule
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -44,6 +45,33 @@ func TestClockChangesNeitherSkipNorDoubleARun(t *testing.T) {
 	}
 }
 
+// Cairo and Santiago change their clocks at midnight, and Lord Howe by half an hour. 2040 is a leap year that Go works out by rule.
+func TestEachWeekdayOfAYearGetsItsRunsInEveryKindOfZone(t *testing.T) {
+	for _, name := range []string{"Africa/Cairo", "America/Santiago", "Australia/Lord_Howe", "Europe/Berlin"} {
+		zone, _ := time.LoadLocation(name)
+		for day := range time.Weekday(7) {
+			hourly, _ := parse(t, fmt.Sprintf(`{timezone: %s, cron: "0 * * * %d"}`, name, day))
+			daily, _ := parse(t, fmt.Sprintf(`{timezone: %s, cron: "0 0 * * %d"}`, name, day))
+			start := time.Date(2040, 1, 15, 12, 0, 0, 0, zone)
+			lastHour, lastDay := start, start
+			for now := start.Add(30 * time.Minute); now.Before(start.AddDate(1, 0, 0)); now = now.Add(30 * time.Minute) {
+				expect := func(s Schedule, last *time.Time) {
+					if got := s.Next(*last); !got.Equal(now) {
+						t.Fatalf("%s: after %s came %s, not %s", name, *last, got, now)
+					}
+					*last = now
+				}
+				if now.Weekday() == day && now.Minute() == 0 {
+					expect(hourly, &lastHour)
+				}
+				if now.Weekday() == day && now.Add(-time.Second).Weekday() != day {
+					expect(daily, &lastDay)
+				}
+			}
+		}
+	}
+}
+
 func TestMissedTicksAreMadeUpOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, _ := parse(t, `cron: "@hourly"`)
@@ -62,6 +90,8 @@ func TestFaultySchedulesNameTheRemedy(t *testing.T) {
 	for text, want := range map[string]string{
 		`{cron: "* * * * *", interval: 1s}`:     "keep one",
 		`cron: "* * *"`:                         "write it like",
+		`cron: ", * * * * *"`:                   "no value",
+		`cron: "@every -5m"`:                    "whole seconds",
 		`cron: "0 0 30 2 *"`:                    "never comes",
 		`cron: "TZ=UTC * * * * *"`:              "timezone setting",
 		`{cron: "@daily", timezone: Mars/Base}`: "unknown time zone",

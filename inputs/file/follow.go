@@ -15,6 +15,7 @@ import (
 	"github.com/datastream-director/datastream/plugins/codec"
 	"github.com/datastream-director/datastream/plugins/filesystem"
 	"github.com/datastream-director/datastream/plugins/sdk"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 const (
@@ -54,10 +55,8 @@ func (r *reader) followFiles(ctx context.Context, start *sdk.Start) error {
 		if err := f.poll(ctx); err != nil || start.Once {
 			return err
 		}
-		select {
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := wait.For(ctx, pollInterval); err != nil {
+			return err
 		}
 	}
 }
