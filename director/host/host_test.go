@@ -5,8 +5,10 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -18,11 +20,21 @@ import (
 	"github.com/datastream-director/datastream/plugins/settings"
 )
 
+// realStderr is kept because go-plugin replaces os.Stderr.
+var realStderr = os.Stderr
+
 // obedient is a target whose every write ends as its settings say.
 type obedient struct{ End string }
 
 func (o obedient) Write(context.Context, []record.Record) ([]sdk.Failure, error) {
 	switch o.End {
+	case "daemon":
+		daemon := exec.Command("sleep", "600")
+		daemon.Stderr, daemon.SysProcAttr = realStderr, &syscall.SysProcAttr{Setsid: true}
+		if err := daemon.Start(); err != nil {
+			return nil, err
+		}
+		return nil, errors.New(strconv.Itoa(daemon.Process.Pid))
 	case "panic":
 		panic("as told")
 	case "fatal":
@@ -78,6 +90,23 @@ func TestErrorsAreClassifiedAndOnlyADeadProcessIsReplaced(t *testing.T) {
 			t.Errorf("%s: replaced is %v", end, replaced)
 		}
 	}
+}
+
+func TestAPluginIsReplacedThoughItsDaemonHoldsItsOutput(t *testing.T) {
+	t.Parallel()
+	s := supervise(t, `{"end":"daemon"}`)
+	p, err := s.Process(t.Context())
+	must(t, err)
+	_, err = p.Write(t.Context(), new(pb.Batch))
+	daemon, err := strconv.Atoi(p.Explain(err).Error())
+	must(t, err)
+	defer func() { must(t, syscall.Kill(daemon, syscall.SIGKILL)) }()
+
+	must(t, syscall.Kill(p.PID(), syscall.SIGKILL))
+	if _, err = p.Write(t.Context(), new(pb.Batch)); errors.Is(p.Explain(err), host.ErrCrashed) {
+		t.Errorf("a kill was taken for a crash: %v", p.Explain(err))
+	}
+	must(t, s.Check(t.Context()))
 }
 
 func TestAClosedSupervisorHasNoProcess(t *testing.T) {

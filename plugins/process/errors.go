@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"strings"
 	"syscall"
 
@@ -47,11 +48,22 @@ func (p *Process) Explain(err error) error {
 	if cause := context.Cause(p.life); !errors.Is(cause, errExited) {
 		return cause
 	}
-	err = fmt.Errorf("%w (%s)%s", errExited, p.cmd.ProcessState, p.output.lastWords())
-	if state, ok := p.cmd.ProcessState.Sys().(syscall.WaitStatus); ok && state.Signal() == syscall.SIGKILL {
+	state := p.state()
+	err = fmt.Errorf("%w (%s)%s", errExited, describe(state), p.output.lastWords())
+	if state == nil { // a record is not blamed on a guess
+		return err
+	}
+	if ending, ok := state.Sys().(syscall.WaitStatus); ok && ending.Signal() == syscall.SIGKILL {
 		return err
 	}
 	return classified{err, ErrCrashed}
+}
+
+func describe(state *os.ProcessState) string {
+	if state == nil {
+		return "a process that it started may still be running"
+	}
+	return state.String()
 }
 
 // explainStart replaces go-plugin's messages, which are long and written for its own developers.
@@ -71,7 +83,7 @@ func (p *Process) explainStart(err error) error {
 	case unrecognized && detail != "", strings.Contains(first, "rror parsing"):
 		return fmt.Errorf("it printed %.80q instead of the handshake; it must print nothing before sdk.Serve", detail)
 	case unrecognized, strings.Contains(first, "exited before"):
-		return fmt.Errorf("it ended before its handshake (%s); its main must reach sdk.Serve", p.cmd.ProcessState)
+		return fmt.Errorf("it ended before its handshake (%s); its main must reach sdk.Serve", describe(p.state()))
 	case strings.Contains(first, "ncompatible"):
 		return fmt.Errorf("it speaks another version of the plugin protocol (%s); build it with this director's SDK", first)
 	case strings.Contains(first, "timeout"):

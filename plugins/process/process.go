@@ -30,6 +30,7 @@ const (
 	// A process that misses this many pings in a row is frozen.
 	pingInterval = 2 * time.Second
 	missedPings  = 3
+	reapLimit    = 3 * time.Second
 )
 
 // Process is one running plugin.
@@ -145,8 +146,22 @@ func (p *Process) watch(conn *grpc.ClientConn) {
 // kill skips go-plugin's polite shutdown, which a frozen process would block. Plugins hold nothing that needs it.
 func (p *Process) kill() {
 	p.killGroup()
-	p.client.Kill()
 	p.lifeline.Close()
+	// go-plugin waits for the end of the plugin's output, which a child of it that has left its group may hold for ever.
+	waiting, reaped := context.WithTimeout(context.Background(), reapLimit)
+	go func() {
+		defer reaped()
+		p.client.Kill()
+	}()
+	<-waiting.Done()
+}
+
+// state is how a killed process has ended, or nil if go-plugin has yet to learn that.
+func (p *Process) state() *os.ProcessState {
+	if !p.client.Exited() {
+		return nil
+	}
+	return p.cmd.ProcessState
 }
 
 func (p *Process) killGroup() {
