@@ -39,7 +39,8 @@ func (r *run) backfill(ctx context.Context, positions map[string][]byte) error {
 		}
 		var objects errgroup.Group
 		for _, o := range page.Contents {
-			if at.After = alioss.ToString(o.Key); r.wants(at.After) && r.owns(at.After) {
+			// A link would repeat the records of the object that it leads to.
+			if at.After = alioss.ToString(o.Key); r.wants(at.After) && r.owns(at.After) && alioss.ToString(o.Type) != "Symlink" {
 				objects.Go(func() error {
 					if err := r.deliver(ctx, []event{{key: *o.Key, size: o.Size}}); !errors.Is(err, errDryRun) {
 						return err

@@ -59,7 +59,8 @@ func (in *input) copyToBucket(ctx context.Context, v version) error {
 		SourceBucket: &s.Bucket, SourceKey: &v.key, IfMatch: &v.etag, Bucket: &s.BackupBucket, Key: new(s.BackupPrefix + v.key),
 	}
 	action := fmt.Sprintf("copy %s to bucket %s", in.address(v.key), s.BackupBucket)
-	result, err := in.client.NewCopier().Copy(ctx, request, func(o *alioss.CopierOptions) { o.MetadataProperties = head })
+	// The SDK would try a large object in one request, and turn to parts only after its own retries, which are off.
+	result, err := in.client.NewCopier().Copy(ctx, request, func(o *alioss.CopierOptions) { o.MetadataProperties, o.DisableShallowCopy = head, true })
 	if err != nil {
 		return explain(action, "oss:PutObject", err)
 	}

@@ -49,6 +49,14 @@ func explain(action, permission string, err error) error {
 		remedy = "create the queue, or correct mns_settings"
 	case "InvalidArgument":
 		remedy = "check region and endpoint"
+	case "PublicEndpointForbidden":
+		remedy = "use the region's internal endpoint"
+	case "UserDisable":
+		remedy = "see whether the account is in arrears, or OSS is not activated for it"
+	case "FileImmutable":
+		remedy = "the bucket has a retention policy, so turn delete off, or back up to another bucket"
+	case "InvalidObjectName":
+		remedy = "shorten backup_add_prefix, since a key has at most 1,023 bytes"
 	case "TimeExpired", "RequestTimeTooSkewed":
 		remedy = "set this machine's clock"
 	}

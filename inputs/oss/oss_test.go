@@ -3,6 +3,7 @@ package oss
 import (
 	"encoding/base64"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -125,5 +126,68 @@ func TestARolesKeysAreKeptUntilTheyExpire(t *testing.T) {
 	}
 	if _, err := roleCredentials(service.URL, "other").GetCredentials(t.Context()); err == nil || !strings.Contains(err.Error(), "attach that role") {
 		t.Errorf("an unknown role: got %v", err)
+	}
+}
+
+// serve returns an input whose OSS and SMQ are a handler.
+func serve(t *testing.T, properties string, handle http.HandlerFunc) *input {
+	server := httptest.NewServer(handle)
+	t.Cleanup(server.Close)
+	in, err := parse(t, "endpoint: '"+server.URL+"', region: cn-hangzhou, access_key_id: a, access_key_secret: b, "+properties)
+	if err != nil {
+		t.Fatal(err)
+	}
+	in.queue.endpoint, in.env.Log = server.URL, slog.New(slog.DiscardHandler)
+	return in
+}
+
+func refuse(w http.ResponseWriter, status int, code string) {
+	w.WriteHeader(status)
+	fmt.Fprintf(w, "<Error><Code>%s</Code></Error>", code)
+}
+
+func TestALargeObjectIsCopiedInPartsAndALockedOneNamesTheRemedy(t *testing.T) {
+	var parts atomic.Int64
+	in := serve(t, "delete: true, backup_to_bucket: logs, backup_add_prefix: done/", func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.Method == http.MethodHead:
+			w.Header().Set("Content-Length", fmt.Sprint(300<<20))
+			w.Header().Set("ETag", "e")
+		case r.Method == http.MethodDelete:
+			refuse(w, http.StatusConflict, "FileImmutable")
+		case r.URL.Query().Has("uploads"):
+			fmt.Fprint(w, "<InitiateMultipartUploadResult><UploadId>u</UploadId></InitiateMultipartUploadResult>")
+		case r.URL.Query().Has("partNumber"):
+			parts.Add(1)
+			fmt.Fprint(w, "<CopyPartResult><ETag>p</ETag></CopyPartResult>")
+		}
+	})
+	if err := in.dispose(t.Context(), version{key: "a", etag: "e"}); parts.Load() < 2 || !sdk.IsFatal(err) || !strings.Contains(err.Error(), "retention policy") {
+		t.Errorf("got %d parts, and %v", parts.Load(), err)
+	}
+}
+
+func TestABackfillGoesOnAfterAnEmptyPageAndPassesOverLinks(t *testing.T) {
+	in := serve(t, "backfill: true", func(w http.ResponseWriter, r *http.Request) {
+		switch query := r.URL.Query(); {
+		case strings.HasPrefix(r.URL.Path, "/queues"):
+			refuse(w, http.StatusNotFound, messageNotExist)
+		case query.Has("continuation-token"):
+			fmt.Fprint(w, "<ListBucketResult><Contents><Key>a</Key><Type>Normal</Type></Contents><Contents><Key>b</Key><Type>Symlink</Type></Contents></ListBucketResult>")
+		case query.Has("list-type"):
+			fmt.Fprint(w, "<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>t</NextContinuationToken></ListBucketResult>")
+		default:
+			fmt.Fprint(w, "{}")
+		}
+	})
+	var records atomic.Int64
+	err := in.Read(t.Context(), &sdk.Start{Once: true}, func(b sdk.Batch) error {
+		if records.Add(int64(len(b.Records))); b.OnCommit != nil {
+			b.OnCommit(t.Context())
+		}
+		return nil
+	})
+	if err != nil || records.Load() != 1 {
+		t.Errorf("got %d records, and %v", records.Load(), err)
 	}
 }
