@@ -25,14 +25,14 @@ import (
 func tapCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "tap", Short: "Show live records as they are read and as their targets get them, or before and after one pipeline"}
 	format, flags := formatFlag(cmd), cmd.Flags()
-	var tap flow.Tap
-	flags.StringVar(&tap.Input, "input", "", "only the records of this input")
-	flags.StringVar(&tap.Route, "route", "", "only those that this route takes")
-	flags.StringVar(&tap.Target, "target", "", "only those for this target")
-	flags.StringVar(&tap.Namespace, "namespace", "", "only those of this namespace, such as shop.orders")
-	flags.StringVar(&tap.Key, "key", "", "only those with this key")
-	flags.StringVar(&tap.Pipeline, "pipeline", "", "show records as they enter and leave this pipeline")
-	flags.IntVar(&tap.Rate, "rate", 100, "the most records to show in a second")
+	var request flow.Tap
+	flags.StringVar(&request.Input, "input", "", "only the records of this input")
+	flags.StringVar(&request.Route, "route", "", "only those that this route takes")
+	flags.StringVar(&request.Target, "target", "", "only those for this target")
+	flags.StringVar(&request.Namespace, "namespace", "", "only those of this namespace, such as shop.orders")
+	flags.StringVar(&request.Key, "key", "", "only those with this key")
+	flags.StringVar(&request.Pipeline, "pipeline", "", "show records as they enter and leave this pipeline")
+	flags.IntVar(&request.Rate, "rate", 100, "the most records to show in a second")
 	limit := flags.Uint("limit", 0, "exit after this many records")
 	duration := flags.Duration("duration", 0, "exit after this long, such as 30s")
 	withDirector(cmd, func(cmd *cobra.Command, _ string, client *admin.Client) error {
@@ -47,7 +47,7 @@ func tapCommand() *cobra.Command {
 			show = printLine[flow.Sighting]
 		}
 		shown, opened, noting := uint(0), false, rate.Sometimes{Interval: 5 * time.Second}
-		return client.Tap(ctx, tap, func(seen flow.Tapped) (err error) {
+		return client.Tap(ctx, request, func(seen flow.Tapped) (err error) {
 			if !opened {
 				opened = true
 				fmt.Fprintln(cmd.ErrOrStderr(), "waiting for records")
@@ -67,7 +67,7 @@ func tapCommand() *cobra.Command {
 		})
 	})
 	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
-		if tap.Rate < 1 || tap.Rate > flow.MostTapRate {
+		if request.Rate < 1 || request.Rate > flow.MostTapRate {
 			return fmt.Errorf("--rate must be from 1 to %d", flow.MostTapRate)
 		}
 		return nil

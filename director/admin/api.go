@@ -98,12 +98,12 @@ func (a *api) letters(_ context.Context, f Filter) ([]shownLetter, error) {
 }
 
 // sample waits a little for a live record, to try in the playground.
-func (a *api) sample(ctx context.Context, tap flow.Tap) (found *flow.View, err error) {
+func (a *api) sample(ctx context.Context, request flow.Tap) (found *flow.View, err error) {
 	const patience = 10 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	tap.Rate = 10
-	err = a.Commands.Tap(ctx, tap, func(seen flow.Tapped) error {
+	request.Rate = 10
+	err = a.Commands.Tap(ctx, request, func(seen flow.Tapped) error {
 		for _, s := range seen.Sightings {
 			if s.Before.Body != nil {
 				found = &s.Before

@@ -7,11 +7,11 @@ import (
 )
 
 // Rebuild starts a rebuild, has it go on, or cancels it. Where no director runs, the work lasts as long as the client.
-func (s *Service) Rebuild(request flow.RebuildRequest, rebuild *flow.Rebuild) (err error) {
+func (s *Service) Rebuild(request flow.RebuildRequest, reply *flow.Rebuild) (err error) {
 	ctx := context.Background()
 	s.Engine.RebuildInStandby()
 	if err = s.awake(ctx); err == nil {
-		*rebuild, err = s.Engine.Rebuild(ctx, request)
+		*reply, err = s.Engine.Rebuild(ctx, request)
 	}
 	return err
 }

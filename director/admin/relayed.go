@@ -120,7 +120,7 @@ func (r *Relay) ResetAll(_ struct{}, _ *struct{}) error {
 }
 
 // Rebuild goes to a unit that feeds the target, which refuses unless it is the only one.
-func (r *Relay) Rebuild(request flow.RebuildRequest, rebuild *flow.Rebuild) error {
+func (r *Relay) Rebuild(request flow.RebuildRequest, reply *flow.Rebuild) error {
 	units, err := r.work(scope{target: request.Target})
 	switch {
 	case err != nil:
@@ -130,7 +130,7 @@ func (r *Relay) Rebuild(request flow.RebuildRequest, rebuild *flow.Rebuild) erro
 	case len(units) > 1 && request.Target == "":
 		return errors.New("the cluster has several units of work; name the target with --target")
 	}
-	return askAll(r, "Rebuild", map[string]flow.RebuildRequest{units[0].Name: request}, func(_ string, own flow.Rebuild) { *rebuild = own })
+	return askAll(r, "Rebuild", map[string]flow.RebuildRequest{units[0].Name: request}, func(_ string, own flow.Rebuild) { *reply = own })
 }
 
 // Rebuilds is Service.Rebuilds.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/pipelines"
 	"github.com/datastream-director/datastream/pipelines/item"
 	"github.com/datastream-director/datastream/plugins/record"
@@ -17,7 +18,7 @@ type addresser struct {
 	// arena holds ids and routings. Its bytes are never reused.
 	arena   []byte
 	spelled []byte
-	cleaned map[*link]map[string]string
+	cleaned map[*config.Link]map[string]string
 }
 
 func (a *addresser) address(out *record.Record, at *stop, it *pipelines.Item) (err error) {
@@ -26,7 +27,7 @@ func (a *addresser) address(out *record.Record, at *stop, it *pipelines.Item) (e
 		if a.spelled, err = address.AppendContainer(a.spelled[:0], it); err != nil {
 			return err
 		}
-		out.Container = a.clean(at.link)
+		out.Container = a.clean(at.Link)
 	}
 	if address.ID != nil {
 		if chosen := address.Chosen(item.AddressID, it); chosen != "" {
@@ -60,7 +61,7 @@ func (a *addresser) fill(prefix string, t *pipelines.Template, it *pipelines.Ite
 }
 
 // clean returns the usable name for what is spelled, from a cache.
-func (a *addresser) clean(l *link) string {
+func (a *addresser) clean(l *config.Link) string {
 	const mostNames = 10_000
 	if len(a.spelled) == 0 {
 		return ""
@@ -69,7 +70,7 @@ func (a *addresser) clean(l *link) string {
 	name, ok := names[string(a.spelled)]
 	if !ok {
 		if a.cleaned == nil {
-			a.cleaned = map[*link]map[string]string{}
+			a.cleaned = map[*config.Link]map[string]string{}
 		}
 		if names == nil || len(names) == mostNames {
 			names = map[string]string{}

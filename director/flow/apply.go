@@ -11,7 +11,6 @@ import (
 
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/host"
-	"github.com/datastream-director/datastream/plugins/settings"
 )
 
 // Changes names what Apply did, as in "target search".
@@ -31,7 +30,7 @@ func (e *Engine) Apply(ctx context.Context, cfg *config.Config) (Changes, error)
 
 // apply takes nil for the last config again.
 func (e *Engine) apply(ctx context.Context, declared *config.Config, check bool) (Changes, error) {
-	declared = cmp.Or(declared, e.rebuilds.declared)
+	declared = cmp.Or(declared, e.declared)
 	if err := e.makeWhole(ctx, declared); err != nil {
 		return Changes{}, err
 	}
@@ -63,7 +62,7 @@ func (e *Engine) apply(ctx context.Context, declared *config.Config, check bool)
 	pausing, retired := maps.Clone(old.sources), maps.Clone(old.sources)
 	for _, in := range cfg.Inputs {
 		if fresh[&in.Component] == nil {
-			if delete(retired, in.Name); old.sources[in.Name].canContinue(in, next) {
+			if delete(retired, in.Name); next.keeps(old.sources[in.Name], in) {
 				next.sources[in.Name] = old.sources[in.Name]
 				delete(pausing, in.Name)
 			}
@@ -75,8 +74,8 @@ func (e *Engine) apply(ctx context.Context, declared *config.Config, check bool)
 	inParallel(unneeded, (*processor).close)
 	e.start(old, next, fresh)
 	e.warnOfOrphanedQueues(old, next)
-	if e.rebuilds.declared = declared; e.idle == nil { // in standby only a request starts that work
-		e.driveRebuilds()
+	if e.declared = declared; e.idle == nil { // in standby only a request starts that work
+		e.rebuilds.driveRebuilds()
 	}
 	return changesBetween(old.config, next.config, fresh), nil
 }
@@ -127,15 +126,11 @@ func checkAll(ctx context.Context, supervisors map[*config.Component]*host.Super
 	return all
 }
 
-// canContinue reports whether a read under way can simply take on a new plan.
-func (s *source) canContinue(in *config.Input, kept *topology) bool {
-	before := s.plan.Load().input
-	return !s.failed() && before.Options == in.Options && sameTopics(before, in) && wantsChanged(before) == wantsChanged(in) && wantsMeta(before) == wantsMeta(in) &&
-		!slices.ContainsFunc(before.Processors, func(c *config.Component) bool { return kept.processors[c.Fingerprint] == nil }) &&
-		slices.EqualFunc(before.Links, in.Links, func(a, b *config.Link) bool {
-			earlier, now := servedTargetOf(a), servedTargetOf(b)
-			return a.Target.Name == b.Target.Name && kept.outlets[b.Target.Name] != nil && earlier.covers(now) && now.covers(earlier)
-		})
+// keeps reports whether a read under way can simply take on a new plan.
+func (t *topology) keeps(s *source, in *config.Input) bool {
+	return s.canTakeOn(in) &&
+		!slices.ContainsFunc(s.currentPlan().input.Processors, func(c *config.Component) bool { return t.processors[c.Fingerprint] == nil }) &&
+		!slices.ContainsFunc(in.Links, func(l *config.Link) bool { return t.outlets[l.Target.Name] == nil })
 }
 
 // drain finishes the work of sources and outlets. It does not wait for a plugin that is failing.
@@ -143,14 +138,14 @@ func (e *Engine) drain(ctx context.Context, sources map[string]*source, outlets 
 	patience, cancel := context.WithTimeout(ctx, drainLimit)
 	defer cancel()
 	inParallel(sources, func(s *source) {
-		if s.plan.Load().blocked() {
+		if s.blocked() {
 			s.abandon()
 		}
 		s.finish(patience)
 	})
 	inParallel(outlets, func(o *outlet) {
 		if o.health.failing() {
-			o.draining.abandon()
+			o.abandonQueue()
 		}
 		o.close(patience)
 	})
@@ -163,29 +158,30 @@ func (e *Engine) start(old, next *topology, fresh map[*config.Component]*host.Su
 			e.queues[t.Name] = new(queue)
 		}
 		if next.outlets[t.Name] == nil {
-			next.outlets[t.Name] = startOutlet(e.shared, t, fresh[&t.Component], e.queues[t.Name])
-			next.outlets[t.Name].verifying = startTask(e.verifyOnSchedule(next.outlets[t.Name]))
+			log := e.logOf(&t.Component, t.Options.Debug.Status)
+			o := startOutlet(e.shared(), t, fresh[&t.Component], e.queues[t.Name], log, e.healthOf(&t.Component, log))
+			o.attach(e.verifyOnSchedule(o))
+			next.outlets[t.Name] = o
 		}
 	}
 	for _, c := range next.config.Processors() {
 		if next.processors[c.Fingerprint] == nil {
-			next.processors[c.Fingerprint] = startProcessor(e.shared, c, fresh[c])
+			next.processors[c.Fingerprint] = startProcessor(c.Name, fresh[c], e.healthOf(c, e.logOf(c, false)))
 		}
 	}
+	routing := routeEnv{
+		store: e.store, log: e.log, claims: e.claims, records: &e.records, processors: next.processors, targets: slices.Collect(maps.Keys(next.outlets)),
+	}
 	for _, in := range next.config.Inputs {
-		p := newPlan(in, next, e.claims, &e.records)
-		switch s := next.sources[in.Name]; {
-		case s != nil:
-			for i, before := range s.plan.Swap(p).links {
-				if in.Traits.Changes && before.Logic != in.Links[i].Logic {
-					s.logEdit(before.Target.Name)
-				}
-			}
-		case fresh[&in.Component] != nil:
-			next.sources[in.Name] = startSource(e.shared, p, fresh[&in.Component])
-		default:
-			next.sources[in.Name] = startSource(e.shared, p, old.sources[in.Name].supervisor)
+		p, supervisor := newPlan(routing, in), fresh[&in.Component]
+		if s := next.sources[in.Name]; s != nil {
+			s.takeOn(p)
+			continue
 		}
+		if supervisor == nil {
+			supervisor = old.sources[in.Name].supervisor
+		}
+		next.sources[in.Name] = startSource(e.inputEnv(), p, supervisor, next.outlets, e.logOf(&in.Component, false))
 	}
 	e.running.Store(next)
 	e.changed.notify()
@@ -195,7 +191,7 @@ func (e *Engine) warnOfOrphanedQueues(old, next *topology) {
 	for name, q := range e.queues {
 		if next.outlets[name] == nil && !q.empty() && (old.config == nil || old.outlets[name] != nil) {
 			e.log.Warn("a target that is no longer in use has queued records; they are kept, and go out when a target of that name is back",
-				"target", name, "queued", settings.Size(q.bytes.Load()).String())
+				"target", name, "queued", q.size().String())
 		}
 	}
 }

@@ -9,8 +9,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/datastream-director/datastream/director/host"
-	"github.com/datastream-director/datastream/director/state"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
 )
@@ -118,23 +116,14 @@ func (a *audit) touchUndelivered(ctx context.Context) error {
 	touch := func(records []record.Record) error {
 		return a.sheet.mark(ctx, touched, a.round, a.appendPrints(nil, slices.DeleteFunc(records, a.takeDrop)))
 	}
-	logged, err := (&memory{store: a.store, input: a.input.Name}).unconfirmed(ctx, a.link)
+	logged, err := unconfirmed(ctx, a.store, a.input.Name, a.link)
 	for i := 0; i < len(logged) && err == nil; i++ {
 		err = touch(logged[i].sources())
 	}
-	q := a.link.outlet.queue
-	for number, end := q.head.Load(), q.end.Load(); number < end && err == nil; number++ {
-		var entry state.QueueEntry
-		var packed *pb.Batch
-		var records []record.Record
-		if entry, packed, err = state.ReadQueue(ctx, a.store, a.link.Target.Name, number); errors.Is(err, state.ErrNotQueued) {
-			err = nil // it has been delivered since
-		} else if err == nil && entry.Input == a.input.Name {
-			records, err = packed.Unpack(nil)
-			err = errors.Join(err, touch(records[:min(entry.Records, len(records))]))
-		}
+	if err != nil {
+		return err
 	}
-	return err
+	return a.outlet.eachQueued(ctx, a.input.Name, touch)
 }
 
 // sift sets apart the findings that a change may explain. It leaves out an address that one document has left and
@@ -187,10 +176,3 @@ func (h errorsOnly) Enabled(_ context.Context, level slog.Level) bool {
 func (h errorsOnly) WithAttrs(attrs []slog.Attr) slog.Handler {
 	return errorsOnly{h.Handler.WithAttrs(attrs)}
 }
-
-// verdict is an error that trying again cannot cure.
-type verdict string
-
-func (v verdict) Error() string { return string(v) }
-
-func (v verdict) Is(other error) bool { return other == host.ErrFatal }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
+	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/host"
 	"github.com/datastream-director/datastream/director/state"
 	pb "github.com/datastream-director/datastream/plugins/proto"
@@ -29,7 +30,8 @@ type audit struct {
 	*source
 	Verification
 	routes *plan
-	link   *link
+	link   *config.Link
+	outlet *outlet
 	served *served
 	aside  *host.Supervisor
 	sheet  worksheet
@@ -69,9 +71,9 @@ type audit struct {
 // feed is a container that a namespace writes to.
 type feed struct{ namespace, container string }
 
-// audit lends work an audit of a target.
-func (s *source) audit(ctx context.Context, target string, v Verification, work func(*audit) error) (err error) {
-	a := &audit{source: s, Verification: v, routes: s.plan.Load(), seed: rand.Uint64(), pace: rate.NewLimiter(rate.Inf, math.MaxInt)}
+// withAudit lends work an audit of a target.
+func withAudit(ctx context.Context, s *source, target string, v Verification, work func(*audit) error) (err error) {
+	a := &audit{source: s, Verification: v, routes: s.currentPlan(), outlet: s.outlets[target], seed: rand.Uint64(), pace: rate.NewLimiter(rate.Inf, math.MaxInt)}
 	a.feeds, a.lacking = map[feed]int{}, map[string]bool{}
 	if a.link = a.routes.linkTo(target); v.Rate > 0 {
 		a.pace = rate.NewLimiter(rate.Limit(v.Rate), v.Rate)
@@ -85,7 +87,9 @@ func (s *source) audit(ctx context.Context, target string, v Verification, work 
 	defer a.sheet.Close()
 	a.aside, a.since = host.Supervise(s.input.Spec, quiet(s.log)), cursor{snapshot: true, positions: map[string][]byte{}}
 	defer a.aside.Close()
-	defer s.witnesses.add(a)()
+	defer s.watchResends(target, func(ctx context.Context, records []record.Record) error {
+		return a.sheet.mark(ctx, resent, 0, a.appendPrints(nil, records))
+	})()
 	return work(a)
 }
 
@@ -118,7 +122,7 @@ func (a *audit) verify(ctx context.Context) error {
 
 // demandCopied fails if a copy is under way or due, as the first one is until the input's first read has begun.
 func (a *audit) demandCopied(ctx context.Context) error {
-	stored, err1 := a.positions(ctx)
+	stored, err1 := storedPositions(ctx, a.store, a.input.Name)
 	debts, err2 := a.debts.load(ctx)
 	name, unread := a.link.Target.Name, a.isFollowing() && len(stored) == 0 && a.served.Servers == nil
 	if err := errors.Join(err1, err2); err != nil || !unread && !debts[name].Copying && !slices.Contains(a.served.Awaiting, name) {
@@ -196,7 +200,7 @@ func (a *audit) recheck(ctx context.Context) error {
 		return err
 	}
 	// Whatever is before these positions is in the target by now, or in the store.
-	stored, err := a.positions(ctx)
+	stored, err := storedPositions(ctx, a.store, a.input.Name)
 	if err == nil {
 		err = a.touchUndelivered(ctx)
 	}

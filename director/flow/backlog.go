@@ -6,11 +6,10 @@ import (
 	"encoding/binary"
 	"slices"
 	"sync/atomic"
-	"time"
 
+	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/plugins/record"
-	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // backlog sends documents again when what they join has changed. It works in rounds: it turns the changed values into
@@ -18,8 +17,12 @@ import (
 // removed that has been renewed.
 type backlog struct {
 	*dependencies
-	conveyor *conveyor
-	stale    []byte // the input's prefix in that table
+	ask asker
+	// reads reports whether the input reads a namespace.
+	reads func(namespace string) bool
+	// rounds counts those that are finished.
+	rounds *atomic.Uint64
+	stale  []byte // the input's prefix in that table
 	// round is that of the values that change now. It is guarded by mu.
 	round uint64
 
@@ -29,8 +32,13 @@ type backlog struct {
 	moved  signal
 }
 
-func openBacklog(ctx context.Context, c *conveyor) (*backlog, error) {
-	b := &backlog{dependencies: c.dependencies, conveyor: c, stale: state.Stale.Key(c.input.Name), size: &c.health.meter.backlog}
+// resender starts to send documents again, and has changes stored once they are delivered. Outcome has room for its
+// one value.
+type resender func(documents []record.Record, changes state.Changes) (outcome <-chan error, err error)
+
+// openBacklog returns the backlog for one read, which keeps size and rounds up to date.
+func (d *dependencies) openBacklog(ctx context.Context, in *config.Input, ask asker, size *atomic.Int64, rounds *atomic.Uint64) (*backlog, error) {
+	b := &backlog{dependencies: d, ask: ask, reads: in.Watches, stale: state.Stale.Key(in.Name), size: size, rounds: rounds}
 	var values int64
 	err := b.store.Scan(ctx, b.changed, nil, func(key, _ []byte) bool {
 		values, b.round = values+1, binary.BigEndian.Uint64(key[len(b.changed):])
@@ -42,7 +50,7 @@ func openBacklog(ctx context.Context, c *conveyor) (*backlog, error) {
 	documents, err := b.countStale(ctx)
 	b.values.Store(values)
 	b.size.Store(values + documents)
-	c.dependencies.backlog = b
+	d.backlog = b
 	return b, err
 }
 
@@ -65,15 +73,18 @@ func (b *backlog) grow(values int64) {
 	b.moved.notify()
 }
 
-func (b *backlog) empty() bool { return b.size.Load() == 0 }
+// awaitEmpty needs work to be running.
+func (b *backlog) awaitEmpty(ctx context.Context) error {
+	return b.moved.until(ctx, func() bool { return b.size.Load() == 0 })
+}
 
-// work returns only when it fails, or running ends. What it has sent lives as long as conveying.
-func (b *backlog) work(running, conveying context.Context) error {
+// work returns only when it fails, or running ends.
+func (b *backlog) work(running context.Context, send resender) error {
 	for {
-		if err := b.sendStale(running, conveying); err != nil {
+		if err := b.sendStale(running, send); err != nil {
 			return err
 		}
-		b.conveyor.joinRounds.Add(1)
+		b.rounds.Add(1)
 		b.moved.notify()
 		if err := b.moved.until(running, func() bool { return b.values.Load() > 0 }); err != nil {
 			return err
@@ -99,10 +110,14 @@ func (b *backlog) findStale(ctx context.Context) error {
 	return err
 }
 
-func (b *backlog) sendStale(running, conveying context.Context) error {
+func (b *backlog) sendStale(running context.Context, send resender) error {
 	// A page waits for the ledger to store it, so many must be under way.
 	const mostPages = 32
-	var underWay []*resend
+	type sent struct {
+		outcome <-chan error
+		entries int64
+	}
+	var underWay []sent
 	await := func(left int) error {
 		for ; len(underWay) > 0 && (len(underWay) > left || len(underWay[0].outcome) > 0); underWay = underWay[1:] {
 			select {
@@ -110,24 +125,23 @@ func (b *backlog) sendStale(running, conveying context.Context) error {
 				if err != nil {
 					return err
 				}
-				b.size.Add(-int64(len(underWay[0].changes)))
+				b.size.Add(-underWay[0].entries)
 			case <-running.Done():
 				return running.Err()
 			}
 		}
 		return running.Err()
 	}
-	err := eachStoredPage(running, b.store, b.stale, func(page state.Changes) error {
-		r := &resend{changes: removalsOf(page), outcome: make(chan error, 1)}
-		if err := b.name(running, r, page); err != nil {
+	err := state.EachPage(running, b.store, b.stale, func(page state.Changes) error {
+		documents, err := b.documentsOf(page)
+		if err != nil {
 			return err
 		}
-		b.conveyor.streaming.Store(false)
-		began := time.Now()
-		b.conveyor.serve(conveying, r)
-		if underWay = append(underWay, r); b.conveyor.streaming.Load() { // the stream has had to wait, and gets as long
-			_ = wait.For(running, min(time.Since(began), time.Second)) // await tells of an end
+		outcome, err := send(documents, removalsOf(page))
+		if err != nil {
+			return err
 		}
+		underWay = append(underWay, sent{outcome, int64(len(page))})
 		return await(mostPages)
 	})
 	if err != nil {
@@ -136,23 +150,20 @@ func (b *backlog) sendStale(running, conveying context.Context) error {
 	return await(0)
 }
 
-// name gives a resend the documents of a page, but for those that the input no longer reads, or that a relation has
-// found in another shard.
-func (b *backlog) name(ctx context.Context, r *resend, page state.Changes) (err error) {
-	namespace, read := "", false
-	r.documents = make([]record.Record, 0, len(page))
+// documentsOf returns those of a page, but for those that the input no longer reads.
+func (b *backlog) documentsOf(page state.Changes) ([]record.Record, error) {
+	documents, namespace, read := make([]record.Record, 0, len(page)), "", false
 	for _, entry := range page {
 		name, key, _ := bytes.Cut(entry.Key[len(b.stale):], []byte{0})
 		if !record.Key(key).Valid() {
-			return errDamagedDependencies
+			return nil, errDamagedDependencies
 		}
 		if string(name) != namespace {
-			namespace, read = string(name), b.conveyor.input.Watches(string(name))
+			namespace, read = string(name), b.reads(string(name))
 		}
 		if read {
-			r.documents = append(r.documents, record.Record{Namespace: namespace, Key: key})
+			documents = append(documents, record.Record{Namespace: namespace, Key: key})
 		}
 	}
-	r.documents, err = b.conveyor.ownOf(ctx, r.documents)
-	return err
+	return documents, nil
 }

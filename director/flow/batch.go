@@ -5,7 +5,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/state"
@@ -30,21 +29,15 @@ type batch struct {
 	progress            *pb.Progress
 	// only names the targets that a requested batch is for.
 	only []string
-	// skew moves the clock of its pipelines.
-	skew time.Duration
 	// received holds the bodies of this batch, and of any before it that came in the same message.
 	received *pb.Batch
 
 	// flight, if set, accounts for the records. Since is the time of the first change, in Unix milliseconds.
 	flight *flight
 	since  int64
-	// These are shown the records as they are routed.
-	taps  []*tap
-	trace *tracer
 
 	// joined are the changes to joined documents that follow the records.
 	joined []record.Record
-	finder *finder
 	// uses are in the order of the records.
 	uses []use
 
@@ -78,7 +71,7 @@ func newBatch(life context.Context, input string) *batch {
 }
 
 // newProcessedBatch returns a batch of records that have their addresses.
-func newProcessedBatch(life context.Context, input string, l *link, records []record.Record) *batch {
+func newProcessedBatch(life context.Context, input string, l *config.Link, records []record.Record) *batch {
 	b := newBatch(life, input)
 	b.processed, b.shipments = true, []*shipment{{batch: b, link: l, records: records}}
 	return b
@@ -141,7 +134,7 @@ func (b *batch) fail(origin int32, t *config.Target, reason string) {
 // weigh estimates the memory that the batch holds. Bodies that no pipeline has changed count once.
 func (b *batch) weigh() int64 {
 	const batchOverhead = 1 << 10
-	size := batchOverhead + sizeOf(b.records)
+	size := batchOverhead + record.SizeOf(b.records)
 	for _, s := range b.shipments {
 		for i := range s.records {
 			r := &s.records[i]
@@ -153,25 +146,19 @@ func (b *batch) weigh() int64 {
 	return int64(size)
 }
 
-func sizeOf(records []record.Record) (size int) {
-	for i := range records {
-		size += records[i].Size()
-	}
-	return size
-}
-
 func sameBytes(a, b []byte) bool { return len(b) > 0 && &a[0] == &b[0] }
 
 // shipment is what one batch holds for one target.
 type shipment struct {
 	batch   *batch
-	link    *link
+	link    *config.Link
 	records []record.Record
 	// origins has, for each record, the index of its source among the batch's records.
 	origins []int32
 	// decisions has an entry for each source record that concerns the target, even if it yields nothing.
 	decisions []decision
-
+	// readsAgain says that the key of what is written will do to have the input read it again.
+	readsAgain bool
 	// The rest serves remembered addresses.
 	routes []routeID // of each record
 	held   []routeID
@@ -214,4 +201,43 @@ func (p *recordPool) put(records []record.Record) {
 		clear(records)
 		p.pool.Put(&records)
 	}
+}
+
+// newMarker returns an empty batch, which is stored once all that was sent before it is.
+func newMarker(life context.Context, input string) *batch {
+	b := newBatch(life, input)
+	b.stored = make(chan struct{})
+	return b
+}
+
+// awaitStored needs stored to be set. It fails if ctx ends first.
+func (b *batch) awaitStored(ctx context.Context) error {
+	select {
+	case <-b.stored:
+	case <-ctx.Done():
+	}
+	select {
+	case <-b.stored:
+		return nil
+	default:
+		return ctx.Err()
+	}
+}
+
+// sortedFailures returns the dead letters in the order of their sources.
+func (b *batch) sortedFailures() []failure {
+	slices.SortStableFunc(b.letters, func(x, y failure) int { return int(x.origin - y.origin) })
+	return b.letters
+}
+
+// expect counts records that have gone into a lane.
+func (b *batch) expect(records int) { b.pending.Add(int64(records)) }
+
+// removalOf returns the delete of a source record, with no address.
+func removalOf(source *record.Record) record.Record {
+	removal := record.Record{Op: record.Delete, Namespace: source.Namespace, Key: source.Key, Version: source.Version, Time: source.Time}
+	if source.Overrides() {
+		removal.Extra = &record.Extra{Overrides: true}
+	}
+	return removal
 }

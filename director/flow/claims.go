@@ -23,6 +23,10 @@ type claims struct {
 	mu    sync.Mutex
 }
 
+// newClaims returns the claims that are in a store.
+func newClaims(store state.Store, log *slog.Logger) *claims { return &claims{store: store, log: log} }
+
+// claim is that of one namespace on one container.
 type claim struct {
 	Target    string   `json:"target"`
 	Servers   []string `json:"servers,omitempty"`

@@ -17,7 +17,6 @@ type conveyor struct {
 	// ordering is held to call route.
 	ordering sync.Mutex
 	finder   *finder
-	ask      asker
 	swell    swell
 	// streaming is set whenever the input has sent something, which tells the backlog to make way.
 	streaming atomic.Bool
@@ -42,9 +41,8 @@ type routing struct {
 func aheadBytes() int64 { return int64(min(runtime.GOMAXPROCS(0)+1, 16)) << 20 }
 
 func newConveyor(s *source) *conveyor {
-	ask := askInput(s.supervisor)
-	c := &conveyor{source: s, ask: ask, finder: newFinder(ask), ahead: semaphore.NewWeighted(aheadBytes()), routing: make(chan *routing, 256), met: map[meeting]bool{}}
-	if len(s.plan.Load().joins) > 0 {
+	c := &conveyor{source: s, finder: newFinder(s.supervisor.Query), ahead: semaphore.NewWeighted(aheadBytes()), routing: make(chan *routing, 256), met: map[meeting]bool{}}
+	if s.plan.Load().hasJoins() {
 		c.swell.suspect()
 	}
 	return c
@@ -54,7 +52,7 @@ func newConveyor(s *source) *conveyor {
 func (c *conveyor) track(ctx context.Context) (err error) {
 	if !c.tracking {
 		c.tracking = true
-		c.dependencies, err = openDependencies(ctx, c.source)
+		c.dependencies, err = openDependencies(ctx, c.store, c.log, c.plan.Load().input)
 	}
 	return err
 }
@@ -63,7 +61,7 @@ func (c *conveyor) track(ctx context.Context) (err error) {
 func (c *conveyor) convey(alive context.Context, stored func(mark uint64), feed func(context.Context) error) error {
 	defer c.flight.abandon()
 	group, ctx := errgroup.WithContext(alive)
-	l := newLedger(c.shared, inFlightBytes(c.plan.Load().links...), stored)
+	l := newLedger(c.shared, c.outlets, stored)
 	l.progress = &c.progress
 	group.Go(func() error { return l.run(ctx) })
 	group.Go(func() error {
@@ -76,7 +74,22 @@ func (c *conveyor) convey(alive context.Context, stored func(mark uint64), feed 
 	return cmp.Or(group.Wait(), err)
 }
 
+// submit is route for a caller that has just one batch.
+func (c *conveyor) submit(ctx context.Context, b *batch) error {
+	c.ordering.Lock()
+	defer c.ordering.Unlock()
+	return c.route(ctx, b)
+}
+
+// route starts a batch on its way. It blocks while too much is ahead of it.
 func (c *conveyor) route(ctx context.Context, b *batch) error {
+	f := c.finder
+	c.finder = f.after(b.joined)
+	return c.routeWith(ctx, b, f)
+}
+
+// routeWith takes the joined documents from a finder of the caller's.
+func (c *conveyor) routeWith(ctx context.Context, b *batch, f *finder) error {
 	const worthAGoroutine = 32
 	r := &routing{batch: b, received: min(c.swell.weigh(b.records), aheadBytes()), routed: make(chan struct{})}
 	if err := c.ahead.Acquire(ctx, r.received); err != nil {
@@ -85,20 +98,17 @@ func (c *conveyor) route(ctx context.Context, b *batch) error {
 	if !b.processed {
 		c.flight.depart(b)
 	}
-	if b.finder == nil {
-		b.finder, c.finder = c.finder, c.finder.after(b.joined)
-	}
-	p := c.plan.Load()
+	p, o := c.plan.Load(), routeOptions{finder: f, meters: c.meters, taps: c.taps.all()}
 	work := func() {
 		defer close(r.routed)
 		if b.processed {
 			return
 		}
-		if r.err = p.route(ctx, b); r.err == nil {
+		if r.err = p.route(ctx, b, o); r.err == nil {
 			c.swell.learn(b)
 		}
 	}
-	if len(b.records) < worthAGoroutine && len(p.joins) == 0 {
+	if len(b.records) < worthAGoroutine && !p.hasJoins() {
 		work()
 	} else {
 		c.routers.Go(work)
@@ -113,7 +123,7 @@ func (c *conveyor) route(ctx context.Context, b *batch) error {
 
 // dispatch takes the routed batches in order. Those that have gathered go together, to share their writes to the store.
 func (c *conveyor) dispatch(ctx context.Context, l *ledger) error {
-	d, err := newDispatcher(ctx, c.store, c.plan.Load(), l.send)
+	d, err := newDispatcher(ctx, c.store, c.input.Name, c.plan.Load().links, c.outlets, l.send)
 	if err == nil {
 		err = c.track(ctx)
 	}

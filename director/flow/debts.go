@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/host"
 	"github.com/datastream-director/datastream/director/state"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
@@ -40,6 +41,10 @@ type debt struct {
 	Refusal string `json:"refusal,omitempty"`
 }
 
+// newDebts returns those of an input.
+func newDebts(store state.Store, input string) *debts { return &debts{store: store, input: input} }
+
+// load returns them by target.
 func (d *debts) load(ctx context.Context) (map[string]debt, error) {
 	byTarget := map[string]debt{}
 	_, err := state.GetJSON(ctx, d.store, state.Debts.Key(d.input), &byTarget)
@@ -74,12 +79,12 @@ func (d *debts) namespacesOf(ctx context.Context, target string) (namespaces []s
 }
 
 // prunable reports whether what has gone from an input's source can be found, and is to be removed from a target.
-func prunable(in *config.Input, l *link) bool {
+func prunable(in *config.Input, l *config.Link) bool {
 	traits := l.Target.Traits
 	return in.Traits.LooksUp && l.Target.Mirrors() && !traits.IgnoreDeletes && !traits.IgnoreDrops && !in.DryRun()
 }
 
-var errAnotherSource = verdict("the source is another one than before, so nothing was removed; restore the input's settings, " +
+var errAnotherSource = host.Fatal("the source is another one than before, so nothing was removed; restore the input's settings, " +
 	"or run director resync to make the targets equal to this source")
 
 // isAnother judges by the first message of a read. Servers can be renamed, so they count only for a copy that nothing else vouches for.
@@ -137,12 +142,12 @@ func (d debt) joined(next debt) debt {
 }
 
 // inspect forgets the namespaces that are no longer watched. Before a copy it also looks into the containers of the rest.
-func (s *session) inspect(ctx context.Context, in *config.Input, l *link, copied bool) (d debt, err error) {
+func (s *session) inspect(ctx context.Context, in *config.Input, l *config.Link, copied bool) (d debt, err error) {
 	if !prunable(in, l) {
 		return d, nil
 	}
 	fed, err := s.debts.namespacesOf(ctx, l.Target.Name)
-	if copied && (hasPlaces(s.store, in.Name, l.Target.Name) || !l.outlet.queue.empty()) {
+	if copied && (hasPlaces(s.store, in.Name, l.Target.Name) || !s.outlets[l.Target.Name].queue.empty()) {
 		d.Owed = 1
 	}
 	for _, namespace := range union(fed, in.Traits.Namespaces) {
@@ -153,7 +158,7 @@ func (s *session) inspect(ctx context.Context, in *config.Input, l *link, copied
 		case !in.Watches(namespace):
 			err = state.RemoveAll(ctx, s.store, state.Feeds.Key(in.Name, l.Target.Name, namespace))
 		case copied && d.Owed == 0 && container != "" && tellsOurs(l) && s.lists(l) && reaches(in, namespace, l.Target):
-			if _, holds := l.outlet.glance(ctx, container); holds {
+			if _, holds := s.outlets[l.Target.Name].glance(ctx, container); holds {
 				d.Owed, d.Stranger = 1, !known
 			}
 		}
@@ -195,7 +200,7 @@ func (c *conveyor) meet(ctx context.Context, s *shipment) error {
 			continue
 		}
 		if last = f; !c.met[meeting{s.link.Target.Name, f}] {
-			if err := c.introduce(ctx, s.link, meeting{s.link.Target.Name, f}); err != nil {
+			if err := c.introduce(ctx, meeting{s.link.Target.Name, f}); err != nil {
 				return err
 			}
 		}
@@ -204,7 +209,7 @@ func (c *conveyor) meet(ctx context.Context, s *shipment) error {
 }
 
 // introduce stores a meeting, with a debt if a copy has come to a container that holds documents already.
-func (c *conveyor) introduce(ctx context.Context, l *link, m meeting) error {
+func (c *conveyor) introduce(ctx context.Context, m meeting) error {
 	key := state.Feeds.Key(c.input.Name, m.target, m.namespace, m.container)
 	known, err := state.GetValue(ctx, c.store, key)
 	if c.met[m] = true; known != nil || err != nil {
@@ -213,7 +218,7 @@ func (c *conveyor) introduce(ctx context.Context, l *link, m meeting) error {
 	var found heritage
 	holds := false
 	if m.container != "" {
-		found, holds = l.outlet.glance(ctx, m.container)
+		found.Sample, holds = c.outlets[m.target].glance(ctx, m.container)
 	}
 	return c.debts.edit(ctx, func(byTarget map[string]debt) {
 		if d := byTarget[m.target]; holds {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/pipelines/join"
 	pb "github.com/datastream-director/datastream/plugins/proto"
@@ -49,16 +50,15 @@ type joinStanding struct {
 var errReadAgain = errors.New("the input's joins have changed")
 
 // openDependencies returns nil for an input in which nothing can go stale.
-func openDependencies(ctx context.Context, s *source) (d *dependencies, err error) {
-	in := s.plan.Load().input
+func openDependencies(ctx context.Context, store state.Store, log *slog.Logger, in *config.Input) (d *dependencies, err error) {
 	if !in.Traits.Queries || !in.Traits.Follows || in.DryRun() {
 		return nil, nil
 	}
 	d = &dependencies{
-		store: s.store, log: s.log, input: in.Name, topics: topicsOf(in),
+		store: store, log: log, input: in.Name, topics: topicsOf(in),
 		dependents: state.Dependents.Key(in.Name), subjects: state.Subjects.Key(in.Name), members: state.Members.Key(in.Name), changed: state.Changed.Key(in.Name),
 	}
-	d.standing.stored, err = state.GetJSON(ctx, s.store, state.Joins.Key(in.Name), &d.standing)
+	d.standing.stored, err = state.GetJSON(ctx, store, state.Joins.Key(in.Name), &d.standing)
 	for _, namespace := range d.standing.Learned {
 		if t := lookupTopic(namespace, join.KeyField); d.topic(t.id) == nil {
 			d.topics = append(d.topics, t)
@@ -243,11 +243,31 @@ func (d *dependencies) depend(w *draft, key []byte, r *record.Record, now []subj
 
 // forget removes the dependencies of a namespace that has been dropped.
 func (d *dependencies) forget(ctx context.Context, w *draft, drop *record.Record) error {
-	return eachStoredPage(ctx, d.store, appendDocument(slices.Clip(d.subjects), drop.Namespace, nil), func(page state.Changes) error {
+	return state.EachPage(ctx, d.store, appendDocument(slices.Clip(d.subjects), drop.Namespace, nil), func(page state.Changes) error {
 		for _, entry := range page {
 			w.loaded[string(entry.Key)] = entry.Value
 			d.depend(w, entry.Key, drop, nil, false)
 		}
 		return w.spill(ctx)
 	})
+}
+
+// any reports whether anything is watched. D may be nil.
+func (d *dependencies) any() bool { return d != nil && len(d.topics) > 0 }
+
+// tidy forgets the joins that the input no longer has.
+func (d *dependencies) tidy(ctx context.Context) error {
+	if d.any() {
+		d.standing.Primed = slices.DeleteFunc(d.standing.Primed, func(id uint64) bool { return d.topic(id) == nil })
+		return d.storeStanding(ctx)
+	}
+	if !d.standing.stored {
+		return nil
+	}
+	for _, table := range state.JoinTables() {
+		if err := state.RemoveAll(ctx, d.store, table.Key(d.input)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -4,28 +4,31 @@ import (
 	"context"
 	"slices"
 
+	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/state"
 )
 
 // dispatcher takes an input's routed batches in order, does what must be stored before they go, and sends them.
 type dispatcher struct {
-	memory       *memory
+	memory *memory
+	// dependencies may be nil, and is set before the first batch.
 	dependencies *dependencies
+	outlets      outlets
 	send         func(context.Context, *batch) error
 }
 
 // newDispatcher first sends the removals that an earlier one may have left undone.
-func newDispatcher(ctx context.Context, store state.Store, p *plan, send func(context.Context, *batch) error) (*dispatcher, error) {
-	m, err := openMemory(ctx, store, p.input.Name)
+func newDispatcher(ctx context.Context, store state.Store, input string, links []*config.Link, targets outlets, send func(context.Context, *batch) error) (*dispatcher, error) {
+	m, err := openMemory(ctx, store, input)
 	if err != nil {
 		return nil, err
 	}
-	d := &dispatcher{memory: m, send: send}
-	for _, l := range p.links {
+	d := &dispatcher{memory: m, outlets: targets, send: send}
+	for _, l := range links {
 		if l.Target.Options.Debug.DontSendLogs {
 			continue
 		}
-		batches, err := m.unconfirmed(ctx, l)
+		batches, err := unconfirmed(ctx, store, input, l)
 		if err == nil {
 			err = d.dispatchTogether(ctx, batches)
 		}
@@ -75,7 +78,7 @@ func (d *dispatcher) dispatchTogether(ctx context.Context, batches []*batch) err
 	if err := d.memory.remember(ctx, batches); err != nil {
 		return err
 	}
-	if err := enqueue(ctx, batches); err != nil {
+	if err := d.outlets.enqueue(ctx, batches); err != nil {
 		return err
 	}
 	for _, b := range batches {
@@ -87,16 +90,16 @@ func (d *dispatcher) dispatchTogether(ctx context.Context, batches []*batch) err
 }
 
 // enqueue moves the records for queued targets into the store.
-func enqueue(ctx context.Context, batches []*batch) error {
+func (all outlets) enqueue(ctx context.Context, batches []*batch) error {
 	queued := map[*outlet][]*shipment{}
 	for _, b := range batches {
 		for _, s := range b.shipments {
-			switch o := s.link.outlet; {
+			switch o := all[s.link.Target.Name]; {
 			case o == nil || len(s.records) == 0 || o.target.Options.Debug.DontSendLogs:
 			case o.target.Queued():
 				queued[o] = append(queued[o], s)
 			default: // what an earlier config has queued goes first
-				if err := o.queue.changed.until(ctx, o.queue.empty); err != nil {
+				if err := o.queue.awaitEmpty(ctx); err != nil {
 					return err
 				}
 			}

@@ -9,7 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/plugins/record"
 )
@@ -29,8 +28,8 @@ type doubt struct {
 	Processed bool
 	// Due is when to send the document, if not at once.
 	Due time.Time `json:",omitzero"`
-
-	key []byte
+	// Entry is its own key in the store.
+	Entry []byte `json:"-"`
 }
 
 type doubts struct {
@@ -39,12 +38,11 @@ type doubts struct {
 }
 
 // doubt notes the records of a write whose outcome is not known, or has come too late.
-func (p *part) doubt(t *config.Target, slots []slot) {
-	if p == nil || !t.Mirrors() {
+func (l *lane) doubt(slots []slot) {
+	t := l.target
+	if l.part == nil || !t.Mirrors() {
 		return
 	}
-	p.doubts.mu.Lock()
-	defer p.doubts.mu.Unlock()
 	for _, s := range slots {
 		r, b, source := s.record(), s.shipment.batch, s.shipment.source(int(s.index))
 		// A late delete is refused by its version. One that follows from a scan may lack the source's key, too.
@@ -55,9 +53,7 @@ func (p *part) doubt(t *config.Target, slots []slot) {
 		if r.Op.HasBody() {
 			d.Place = (&place{Address: r.Address, key: r.Key}).appendTo(nil)
 		}
-		for _, d.Due = range []time.Time{{}, time.Now().Add(slowestWrite)} {
-			p.doubts.changes = append(p.doubts.changes, state.JSON(state.Doubts.Key(b.input, rand.Text()), d))
-		}
+		l.part.noteLateWrite(d)
 	}
 }
 
@@ -66,12 +62,12 @@ func (p *part) doubt(t *config.Target, slots []slot) {
 func (e *Engine) Dispel(ctx context.Context) (int, error) {
 	const page = 1000
 	for name, s := range e.running.Load().sources {
-		if !s.input.Traits.Changes || s.plan.Load().input.DryRun() {
+		if !s.input.Traits.Changes || s.currentPlan().input.DryRun() {
 			continue
 		}
 		var found []doubt
 		err := e.store.Scan(ctx, state.Doubts.Key(name), nil, func(key, value []byte) bool {
-			d := doubt{key: bytes.Clone(key)}
+			d := doubt{Entry: bytes.Clone(key)}
 			if _ = json.Unmarshal(value, &d); time.Now().After(d.Due) && (len(found) == 0 || d.Target == found[0].Target) { // a damaged one has no target
 				found = append(found, d)
 			}
@@ -89,16 +85,15 @@ func (e *Engine) Dispel(ctx context.Context) (int, error) {
 
 // dispel takes doubts of one target.
 func (e *Engine) dispel(ctx context.Context, s *source, found []doubt) error {
-	name, p := s.input.Name, s.plan.Load()
+	name, p := s.input.Name, s.currentPlan()
 	r := resend{only: []string{found[0].Target}}
 	for _, d := range found {
-		r.changes.Remove(d.key)
+		r.changes.Remove(d.Entry)
 	}
-	at := slices.IndexFunc(p.links, func(l *link) bool { return l.Target.Name == found[0].Target })
-	if at < 0 {
+	l := p.linkTo(found[0].Target)
+	if l == nil {
 		return e.store.Apply(ctx, r.changes)
 	}
-	l := p.links[at]
 	found = slices.DeleteFunc(found, func(d doubt) bool {
 		return !s.input.Traits.LooksUp || !s.input.Watches(d.Namespace) || d.Processed && l.Splits()
 	})
@@ -132,7 +127,7 @@ func (e *Engine) rememberStrays(ctx context.Context, input string, found []doubt
 	defer e.pause(ctx, input)()
 	strays := map[string][]byte{}
 	for _, d := range found {
-		key := string(appendIdentity(placesPrefix(input, d.Target, d.Namespace), d.Key))
+		key := string(placesKey(input, d.Target, d.Namespace, d.Key))
 		strays[key] = append(strays[key], d.Place...)
 	}
 	var keys [][]byte
@@ -145,4 +140,13 @@ func (e *Engine) rememberStrays(ctx context.Context, input string, found []doubt
 		return err
 	}
 	return e.store.Apply(ctx, changes)
+}
+
+// noteLateWrite keeps one until the scope is closed.
+func (p *part) noteLateWrite(d doubt) {
+	p.doubts.mu.Lock()
+	defer p.doubts.mu.Unlock()
+	for _, d.Due = range []time.Time{{}, time.Now().Add(slowestWrite)} {
+		p.doubts.changes = append(p.doubts.changes, state.JSON(state.Doubts.Key(d.Input, rand.Text()), d))
+	}
 }

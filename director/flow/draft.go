@@ -62,25 +62,6 @@ func (d *draft) apply(ctx context.Context) error {
 	return err
 }
 
-// eachStoredPage visits the entries under a prefix, some at a time. The visitor may keep them, and change the store.
-func eachStoredPage(ctx context.Context, store state.Store, prefix []byte, visit func(page state.Changes) error) error {
-	const pageSize = 1000
-	for from := prefix; ; {
-		var page state.Changes
-		err := store.Scan(ctx, prefix, from, func(key, value []byte) bool {
-			page.Set(bytes.Clone(key), bytes.Clone(value))
-			return len(page) < pageSize
-		})
-		if err != nil || len(page) == 0 {
-			return err
-		}
-		from = append(bytes.Clone(page[len(page)-1].Key), 0)
-		if err := visit(page); err != nil || len(page) < pageSize {
-			return err
-		}
-	}
-}
-
 func removalsOf(page state.Changes) state.Changes {
 	removals := make(state.Changes, len(page))
 	for i := range page {

@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/state"
 )
@@ -35,47 +37,21 @@ type Options struct {
 	Doubted func(state.Changes)
 }
 
-// shared is what every part of an engine uses.
-type shared struct {
-	store         state.Store
-	log, debugLog *slog.Logger
-	secrets       *config.Redactor
-	once          bool
-	// idle, if set, reports the inputs that are started only to serve commands.
-	idle         func(*config.Input) bool
-	engineStatus func() Status
-
-	// part is nil outside a cluster.
-	part *part
-
-	letters *letterbox
-	claims  *claims
-	records recordPool
-	counts  counts
-	meters  meters
-	taps    taps
-	started time.Time
-
-	// changed tells Wait that an input has ended, or that failure is set.
-	changed signal
-	failure atomic.Pointer[error]
-}
-
-func (s *shared) logOf(c *config.Component, debug bool) *slog.Logger {
-	if debug && s.debugLog != nil {
-		return s.debugLog.With(c.Kind, c.Name)
+func (e *Engine) logOf(c *config.Component, debug bool) *slog.Logger {
+	if debug && e.debugLog != nil {
+		return e.debugLog.With(c.Kind, c.Name)
 	}
-	return s.log.With(c.Kind, c.Name)
+	return e.log.With(c.Kind, c.Name)
 }
 
 // healthOf returns the health of a target or a processor. A fatal error of theirs ends a run that is meant to end.
 // Any other run keeps trying, since it could not go on without them.
-func (s *shared) healthOf(c *config.Component, log *slog.Logger) *health {
-	h := newHealth(log, s.meters.of(c.Kind, c.Name), checking)
-	if s.once {
+func (e *Engine) healthOf(c *config.Component, log *slog.Logger) *health {
+	h := newHealth(log, e.meters.of(c.Kind, c.Name), checking)
+	if e.once {
 		h.onFatal = func(err error) {
-			s.failure.CompareAndSwap(nil, new(fmt.Errorf("%s %s: %w", c.Kind, c.Name, err)))
-			s.changed.notify()
+			e.failure.CompareAndSwap(nil, new(fmt.Errorf("%s %s: %w", c.Kind, c.Name, err)))
+			e.changed.notify()
 		}
 	}
 	return h
@@ -83,14 +59,38 @@ func (s *shared) healthOf(c *config.Component, log *slog.Logger) *health {
 
 // Engine runs one config at a time. Its methods are safe for concurrent use.
 type Engine struct {
-	*shared
+	store         state.Store
+	log, debugLog *slog.Logger
+	secrets       *config.Redactor
+	once          bool
+	// part is nil outside a cluster.
+	part *part
+	// idle, if set, reports the inputs that are started only to serve commands.
+	idle func(*config.Input) bool
+	// rebuildInStandby has an engine in standby read for its rebuilds.
+	rebuildInStandby atomic.Bool
+
+	letters *letterbox
+	claims  *claims
+	records recordPool
+	meters  meters
+	taps    taps
+	started time.Time
+	// changed tells Wait that an input has ended, or that failure is set.
+	changed signal
+	failure atomic.Pointer[error]
+	// replaying is held for a replay, so that each can tell its own failures.
+	replaying *semaphore.Weighted
+
 	// changing is held while inputs and targets are started or stopped.
 	changing sync.Mutex
+	// declared is the running config as the user wrote it.
+	declared *config.Config
 	// verifying is shared by the verifies under way, which must be over before the store is closed.
 	verifying sync.RWMutex
 	queues    map[string]*queue
 	running   atomic.Pointer[topology]
-	rebuilds  rebuilds
+	rebuilds  *rebuilds
 }
 
 // topology is all that runs for one config. Its maps never change.
@@ -112,15 +112,14 @@ func (t *topology) without(paused map[string]*source) *topology {
 
 // Open returns an engine that runs nothing yet.
 func Open(ctx context.Context, o Options) (e *Engine, err error) {
-	part := newPart(o)
-	o.Store = part.view(o.Store)
-	s := &shared{part: part, store: o.Store, log: o.Log, debugLog: o.DebugLog, secrets: o.Secrets, once: o.Once, claims: &claims{store: o.Store, log: o.Log}}
-	s.started, e = time.Now(), &Engine{shared: s}
-	if s.engineStatus = e.Status; part != nil && part.Status != nil {
-		s.engineStatus = part.Status
+	part := newPart(o.Part, o.Log, o.Doubted)
+	store := part.view(o.Store)
+	e = &Engine{
+		store: store, log: o.Log, debugLog: o.DebugLog, secrets: o.Secrets, once: o.Once, part: part, started: time.Now(),
+		letters: newLetterbox(store, o.Log, o.Secrets, int(part.shard().GetIndex())), claims: newClaims(store, o.Log), replaying: semaphore.NewWeighted(1),
 	}
 	e.running.Store(new(topology))
-	s.letters = newLetterbox(s)
+	e.rebuilds = newRebuilds(rebuildEnv{shared: e.shared(), engine: rebuildAdapter{e}, log: o.Log, secrets: o.Secrets, meters: &e.meters})
 	if err = e.load(ctx); err != nil {
 		part.close()
 	}
@@ -147,7 +146,7 @@ func (e *Engine) Wait(ctx context.Context) error {
 	}()
 	for _, o := range e.running.Load().outlets {
 		if e.once && !o.target.Options.Debug.DontSendLogs {
-			_ = o.queue.changed.until(delivering, o.queue.empty) // the reasons to give up are returned below
+			_ = o.queue.awaitEmpty(delivering) // the reasons to give up are returned below
 		}
 	}
 	if failure := e.failure.Load(); failure != nil {
@@ -206,4 +205,16 @@ func inParallel[T any](values map[string]T, do func(T)) {
 // Purge removes the dead letters that match, and counts them.
 func (e *Engine) Purge(ctx context.Context, matches func(*state.Letter) bool) (int, error) {
 	return e.letters.purge(ctx, matches)
+}
+
+func (e *Engine) shared() *shared {
+	return &shared{store: e.store, letters: e.letters, claims: e.claims, records: &e.records, part: e.part, once: e.once}
+}
+
+func (e *Engine) inputEnv() *inputEnv {
+	env := &inputEnv{shared: e.shared(), meters: &e.meters, taps: &e.taps, idle: e.idle, engineStatus: e.Status, changed: &e.changed, pruneTarget: pruneTarget}
+	if e.part != nil && e.part.Status != nil {
+		env.engineStatus = e.part.Status
+	}
+	return env
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/datastream-director/datastream/pipelines"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
 )
@@ -26,14 +25,14 @@ type yield struct {
 
 // rehearse routes records to the audit's target, and sends nothing.
 func (a *audit) rehearse(ctx context.Context, records []record.Record) ([]yield, error) {
-	return a.rehearseWith(ctx, records, newFinder(askInput(a.aside)), 0)
+	return a.rehearseWith(ctx, records, newFinder(a.aside.Query), 0)
 }
 
 // rehearseWith takes the joined documents from a finder, and moves the pipelines' clock by skew.
 func (a *audit) rehearseWith(ctx context.Context, records []record.Record, joined *finder, skew time.Duration) ([]yield, error) {
 	b := newBatch(ctx, a.input.Name)
-	b.records, b.requested, b.only, b.skew, b.finder = records, true, []string{a.link.Target.Name}, skew, joined
-	if err := a.routes.route(ctx, b); err != nil {
+	b.records, b.requested, b.only = records, true, []string{a.link.Target.Name}
+	if err := a.routes.route(ctx, b, routeOptions{finder: joined, skew: skew}); err != nil {
 		return nil, err
 	}
 	yields := make([]yield, len(records))
@@ -59,7 +58,7 @@ func (a *audit) samples(key record.Key) bool {
 
 // examine files the findings about some source documents.
 func (a *audit) examine(ctx context.Context, documents []record.Record) error {
-	joined := newFinder(askInput(a.aside))
+	joined := newFinder(a.aside.Query)
 	yields, err := a.rehearseWith(ctx, documents, joined, 0)
 	if err == nil && a.round == 0 {
 		err = a.register(ctx, yields)
@@ -92,8 +91,6 @@ func (a *audit) examine(ctx context.Context, documents []record.Record) error {
 func (a *audit) register(ctx context.Context, yields []yield) error {
 	prints, addresses := make([]fingerprint, 0, len(yields)), 0
 	feeds := map[feed]int{}
-	var spelling addresser
-	workspace := pipelines.NewWorkspace(a.input.Name)
 	for _, y := range yields {
 		namespace := y.source.Namespace
 		for i := range y.records {
@@ -102,7 +99,7 @@ func (a *audit) register(ctx context.Context, yields []yield) error {
 			if y.records[i].Op.HasBody() {
 				written = 1
 			}
-			feeds[feed{namespace, y.records[i].Container}] += written
+			feeds[feed{namespace: namespace, container: y.records[i].Container}] += written
 		}
 		if a.link.Remembers {
 			prints = append(prints, a.printOfDocument(y.source))
@@ -110,12 +107,12 @@ func (a *audit) register(ctx context.Context, yields []yield) error {
 		if y.decided && !y.failed && len(y.held) == 0 {
 			continue
 		}
-		at, err := a.stopOf(ctx, namespace)
+		earlier, err := a.routes.presumedAddress(ctx, a.link, y.source)
 		if err != nil {
 			return err
 		}
-		if earlier := new(record.Record); at != nil && spelling.address(earlier, at, workspace.Begin(y.source)) == nil {
-			prints = append(prints, a.printOfAddress(namespace, &earlier.Address))
+		if earlier != nil {
+			prints = append(prints, a.printOfAddress(namespace, earlier))
 		}
 	}
 	a.mu.Lock()
@@ -129,7 +126,7 @@ func (a *audit) register(ctx context.Context, yields []yield) error {
 
 // adopt counts and returns the yields that are this shard's to compare.
 func (a *audit) adopt(ctx context.Context, documents []record.Record, yields []yield) ([]yield, error) {
-	held, err := a.holds(ctx, documents)
+	held, err := a.part.holds(ctx, documents)
 	own, counted := yields[:0], Report{}
 	for i := range held {
 		if y := yields[i]; held[i] && y.failed {
@@ -145,18 +142,6 @@ func (a *audit) adopt(ctx context.Context, documents []record.Record, yields []y
 	defer a.mu.Unlock()
 	a.report.Add(counted)
 	return own, err
-}
-
-// stopOf returns nil if no route takes the namespace to the audit's target.
-func (a *audit) stopOf(ctx context.Context, namespace string) (*stop, error) {
-	w, err := a.routes.way(ctx, namespace)
-	if err != nil {
-		return nil, err
-	}
-	if at := slices.IndexFunc(w.stops, func(s *stop) bool { return s.link == a.link }); at >= 0 {
-		return w.stops[at], nil
-	}
-	return nil, nil
 }
 
 // suspect is a write or a delete that the target has not had.
@@ -234,7 +219,7 @@ func (a *audit) askToCompare(ctx context.Context, records []record.Record) (*pb.
 	var response *pb.CompareResponse
 	packed := new(pb.Packer).Pack(records)
 	err := persist(ctx, func() error {
-		p, err := a.link.outlet.supervisor.Process(ctx)
+		p, err := a.outlet.supervisor.Process(ctx)
 		if err != nil {
 			return err
 		}

@@ -28,35 +28,10 @@ const (
 	answerBytes = 32 << 20
 )
 
-var errAnswerTooLarge = refusal{errors.New("the joined documents take more than 32 MiB; name fewer in fields, or join fewer")}
-
-// refusal is the error of a query that can never be answered.
-type refusal struct{ error }
+var errAnswerTooLarge = host.Refusal("the joined documents take more than 32 MiB; name fewer in fields, or join fewer")
 
 // asker visits, in pages, the documents that a query finds. They are the visitor's to keep.
 type asker func(ctx context.Context, q *pb.QueryRequest, visit func([]record.Record) error) error
-
-func askInput(supervisor *host.Supervisor) asker {
-	return func(ctx context.Context, q *pb.QueryRequest, visit func([]record.Record) error) error {
-		p, err := supervisor.Process(ctx)
-		if err != nil {
-			return err
-		}
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		stream, err := p.Query(ctx, q)
-		if err == nil {
-			err = eachPage(func() (*pb.QueryResponse, error) {
-				response, err := stream.Recv()
-				if response.GetRefusal() != "" {
-					return nil, refusal{errors.New(response.Refusal)}
-				}
-				return response, err
-			}, visit)
-		}
-		return p.Explain(err)
-	}
-}
 
 // finder answers the lookups of some batches, and keeps the answers. None is ever taken back: batches that come after
 // a change get another finder, which lacks the changed namespace's shelf.
@@ -192,7 +167,7 @@ func (f *finder) fillSome(ctx context.Context, o *order, values []record.Key) er
 		}
 		return nil
 	})
-	if _, refused := errors.AsType[refusal](err); err != nil && !refused {
+	if _, refused := errors.AsType[host.Refusal](err); err != nil && !refused {
 		return fmt.Errorf("look up in %s: %w", o.join.Namespace, err)
 	}
 	for label, list := range found {

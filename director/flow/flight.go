@@ -10,8 +10,7 @@ import (
 
 // flight accounts for an input's records from when they are received until they are settled.
 type flight struct {
-	shared *shared
-	meter  *meter
+	meter *meter
 
 	mu      sync.Mutex
 	records int
@@ -23,7 +22,7 @@ func (f *flight) depart(b *batch) {
 	if len(b.records) == 0 {
 		return
 	}
-	b.flight, b.since, b.taps = f, time.Now().UnixMilli(), f.shared.taps.all()
+	b.flight, b.since = f, time.Now().UnixMilli()
 	if first := &b.records[0]; first.Op > record.Copy && first.Time > 0 && !b.repeated && !b.requested {
 		b.since = min(b.since, first.Time)
 	}

@@ -3,8 +3,8 @@ package flow
 import (
 	"context"
 	"encoding/json"
-	"errors"
 
+	"github.com/datastream-director/datastream/director/host"
 	"github.com/datastream-director/datastream/pipelines/document"
 	"github.com/datastream-director/datastream/pipelines/join"
 	pb "github.com/datastream-director/datastream/plugins/proto"
@@ -15,7 +15,7 @@ import (
 func askGiven(joined map[string][]json.RawMessage) asker {
 	return func(_ context.Context, q *pb.QueryRequest, visit func([]record.Record) error) error {
 		if q.Native != nil {
-			return refusal{errors.New("only a server can answer this query; a test answers lookups and findId, from its joined documents")}
+			return host.Refusal("only a server can answer this query; a test answers lookups and findId, from its joined documents")
 		}
 		page := make([]record.Record, len(joined[q.Namespace]))
 		for i, body := range joined[q.Namespace] {

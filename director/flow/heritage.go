@@ -2,6 +2,7 @@ package flow
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/datastream-director/datastream/director/state"
@@ -14,8 +15,9 @@ type heritage struct {
 	Sample []record.Address `json:"sample,omitempty"`
 }
 
-// glance reports no documents only for a container that is known to be empty. It must not hold up a target's queue for long.
-func (o *outlet) glance(ctx context.Context, container string) (found heritage, mayHold bool) {
+// glance returns some addresses in a container, and reports no documents only if it is known to be empty.
+// It must not hold up a target's queue for long.
+func (o *outlet) glance(ctx context.Context, container string) (sample []record.Address, mayHold bool) {
 	const sampleSize = 40
 	patience := 3 * checkInterval
 	if o.target.Queued() {
@@ -23,14 +25,14 @@ func (o *outlet) glance(ctx context.Context, container string) (found heritage, 
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	err := o.scan(ctx, container, func(page []record.Record) error {
+	err := o.supervisor.Scan(ctx, container, func(page []record.Record) error {
 		page = slices.DeleteFunc(page, func(r record.Record) bool { return r.Version < leastSourceVersion })
 		for part := range slices.Chunk(page, len(page)/sampleSize+1) {
-			found.Sample = append(found.Sample, part[0].Address)
+			sample = append(sample, part[0].Address)
 		}
-		return errEnough
+		return errors.New("one page is enough")
 	})
-	return found, err != nil
+	return sample, err != nil
 }
 
 // isAnothers reports whether a container was found full of documents that the source does not know.
@@ -38,7 +40,7 @@ func (a *audit) isAnothers(ctx context.Context, container string, namespaces []s
 	if len(namespaces) > 1 || a.link.Target.Options.Exclusive { // of several namespaces, each has found the others' documents
 		return false, nil
 	}
-	if _, fed := a.feeds[feed{namespaces[0], container}]; !fed && a.stranger {
+	if _, fed := a.feeds[feed{namespace: namespaces[0], container: container}]; !fed && a.stranger {
 		return !a.forced, nil // no write has come to take a sample
 	}
 	key := state.Feeds.Key(a.input.Name, a.link.Target.Name, namespaces[0], container)

@@ -10,6 +10,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/host"
 	"github.com/datastream-director/datastream/pipelines/document"
 	"github.com/datastream-director/datastream/pipelines/join"
 	pb "github.com/datastream-director/datastream/plugins/proto"
@@ -23,13 +25,20 @@ const patientPasses = 8
 // soughtBytes bounds a value to look for.
 const soughtBytes = 64 << 10
 
-// inquiry is the join.Source of one batch. As in a consultation, a lookup that has no answer yet notes its value and
+// inquiry is the join.Source of one batch. A lookup that has no answer yet notes its value and
 // drops the record.
+// The values then go out together, and the batch is routed again.
 type inquiry struct {
+	// origin is the index of the record that is being routed, and uses lists what the records so far rest on.
+	origin int32
+	uses   []use
+
 	ctx    context.Context
-	router *router
-	passes int
-	orders map[uint64]*order // by shape
+	input  *config.Input
+	finder *finder
+	// patience is how many more passes may gather their lookups.
+	patience int
+	orders   map[uint64]*order // by shape
 	// queried keeps the results of queries from one pass to the next.
 	queried      map[xxh3.Uint128]*answer
 	queriedBytes int
@@ -46,39 +55,51 @@ type use struct {
 	*answer
 }
 
-func (q *inquiry) finder() (*finder, error) {
-	if in := q.router.plan.input; !in.Traits.Queries {
-		return nil, fmt.Errorf("a %s input cannot be queried; remove the query", in.Type)
+// newInquiry takes the number of joins that the input declares.
+func newInquiry(ctx context.Context, in *config.Input, joins int, f *finder) inquiry {
+	return inquiry{ctx: ctx, input: in, finder: f, patience: patientPasses + joins}
+}
+
+// answered reports whether the last pass had all that it asked for.
+func (q *inquiry) answered() bool { return len(q.orders) == 0 && q.outage == nil }
+
+// nextPass gets the answers that the last pass lacked.
+func (q *inquiry) nextPass() error {
+	q.uses, q.patience = q.uses[:0], q.patience-1
+	return q.fetch()
+}
+
+func (q *inquiry) checkInput() error {
+	if !q.input.Traits.Queries {
+		return fmt.Errorf("a %s input cannot be queried; remove the query", q.input.Type)
 	}
-	return q.router.batch.finder, nil
+	return nil
 }
 
 // Find implements join.Source.
 func (q *inquiry) Find(j *join.Join, value record.Key) ([]document.Value, bool, error) {
-	f, err := q.finder()
-	if err != nil {
+	if err := q.checkInput(); err != nil {
 		return nil, true, err
 	} else if len(value) > soughtBytes {
 		return nil, true, errors.New("the value to look for is longer than 64 KiB; look up a key instead")
 	}
 	at := slices.IndexFunc(q.shelves, func(s *shelf) bool { return s.namespace == j.Namespace })
 	if at < 0 {
-		at, q.shelves = len(q.shelves), append(q.shelves, f.shelf(j.Namespace))
+		at, q.shelves = len(q.shelves), append(q.shelves, q.finder.shelf(j.Namespace))
 	}
 	q.spelling = join.AppendSpelling(q.spelling[:0], value)
 	shape := shapeOf(j)
 	label := xxh3.Hash128Seed(q.spelling, shape)
 	a := q.shelves[at].get(label)
 	if a == nil {
-		if q.note(j, shape, label, value); q.passes < patientPasses+len(q.router.plan.joins) {
+		if q.note(j, shape, label, value); q.patience > 0 {
 			return nil, false, nil
 		} else if err := q.fetch(); err != nil {
 			return nil, true, err
 		}
 		a = q.shelves[at].get(label)
 	}
-	b := q.router.batch
-	b.uses = append(b.uses, use{q.router.origin, a})
+	q.uses = append(q.uses, use{q.origin, a})
 	return a.documents, true, a.err
 }
 
@@ -100,7 +121,7 @@ func (q *inquiry) note(j *join.Join, shape uint64, label xxh3.Uint128, value rec
 func (q *inquiry) fetch() error {
 	for _, o := range q.orders {
 		if q.outage == nil {
-			q.outage = q.router.batch.finder.fill(q.ctx, o)
+			q.outage = q.finder.fill(q.ctx, o)
 		}
 	}
 	clear(q.orders)
@@ -109,8 +130,7 @@ func (q *inquiry) fetch() error {
 
 // Query implements join.Source.
 func (q *inquiry) Query(namespace string, query []byte) ([]document.Value, error) {
-	f, err := q.finder()
-	if err != nil || q.outage != nil {
+	if err := q.checkInput(); err != nil || q.outage != nil {
 		return nil, errors.Join(err, q.outage)
 	}
 	label := xxh3.Hash128Seed(query, xxh3.HashString(namespace))
@@ -118,16 +138,16 @@ func (q *inquiry) Query(namespace string, query []byte) ([]document.Value, error
 		return a.documents, a.err
 	}
 	a := new(answer)
-	a.err = f.ask(q.ctx, &pb.QueryRequest{Namespace: pb.Text(namespace), Native: query}, func(page []record.Record) error {
+	a.err = q.finder.ask(q.ctx, &pb.QueryRequest{Namespace: pb.Text(namespace), Native: query}, func(page []record.Record) error {
 		for i := range page {
 			a.documents = append(a.documents, bodyOf(&page[i]))
 		}
-		if a.bytes += sizeOf(page); a.bytes > answerBytes {
+		if a.bytes += record.SizeOf(page); a.bytes > answerBytes {
 			return errAnswerTooLarge
 		}
 		return nil
 	})
-	if _, refused := errors.AsType[refusal](a.err); a.err != nil && !refused {
+	if _, refused := errors.AsType[host.Refusal](a.err); a.err != nil && !refused {
 		q.outage = fmt.Errorf("query %s: %w", namespace, a.err)
 	}
 	q.keep(label, a)

@@ -3,10 +3,12 @@ package flow
 import (
 	"context"
 	"errors"
-	"slices"
+	"time"
 
 	"github.com/datastream-director/datastream/director/state"
 	pb "github.com/datastream-director/datastream/plugins/proto"
+	"github.com/datastream-director/datastream/plugins/record"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // prepareJoins readies the dependencies and the backlog for a read.
@@ -21,20 +23,8 @@ func (s *session) prepareJoins(ctx context.Context) (err error) {
 	if err := s.track(ctx); err != nil || s.dependencies == nil {
 		return err
 	}
-	d := s.dependencies
-	switch {
-	case len(d.topics) > 0:
-		d.standing.Primed = slices.DeleteFunc(d.standing.Primed, func(id uint64) bool { return d.topic(id) == nil })
-		err = d.storeStanding(ctx)
-	case d.standing.stored:
-		for _, table := range state.JoinTables() {
-			if err == nil {
-				err = state.RemoveAll(ctx, s.store, table.Key(d.input))
-			}
-		}
-	}
-	if err == nil {
-		s.backlog, err = openBacklog(ctx, s.conveyor)
+	if err = s.dependencies.tidy(ctx); err == nil {
+		s.backlog, err = s.dependencies.openBacklog(ctx, s.input, s.supervisor.Query, &s.health.meter.backlog, &s.joinRounds)
 	}
 	return err
 }
@@ -45,40 +35,26 @@ func (s *session) askForJoins(ctx context.Context, start *pb.Start) error {
 	if err := s.prepareJoins(ctx); err != nil || s.dependencies == nil {
 		return err
 	}
-	d := s.dependencies
-	if start.Joined = d.watched(); len(start.Positions) == 0 && !s.again && len(d.standing.Primed) > 0 { // the input has been reset
-		d.standing.Primed = nil
-		if err := d.storeStanding(ctx); err != nil {
-			return err
-		}
+	d, unplaced := s.dependencies, len(start.Positions) == 0 && !s.again
+	if start.Joined = d.watched(); !unplaced {
+		return d.prime(ctx, s.supervisor.Query)
 	}
-	for _, t := range d.unprimed() {
-		if s.placing = len(start.Positions) == 0 && !s.again; s.placing {
-			break
-		}
-		s.log.Info("reading the values of a relation, so that a delete can be traced", "namespace", t.namespace, "field", t.field)
-		if err := d.renewMembers(ctx, t, s.ask); err != nil {
-			return err
-		}
-		d.standing.Primed = append(d.standing.Primed, t.id)
-		if err := d.storeStanding(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
+	err := d.unprime(ctx)
+	s.placing = !d.primed()
+	return err
 }
 
 // withBacklog works on the backlog beside receive. If that comes to an end by itself, the backlog is emptied too.
 // EndStream must make it return.
 func (s *session) withBacklog(running, conveying context.Context, endStream func(), receive func() error) error {
-	if s.backlog == nil || len(s.backlog.topics) == 0 {
+	if !s.dependencies.any() {
 		return receive()
 	}
 	working, stop := context.WithCancel(conveying)
 	defer context.AfterFunc(running, stop)()
 	failed := make(chan error, 1)
 	go func() {
-		err := s.backlog.work(working, conveying)
+		err := s.backlog.work(working, s.resender(working, conveying))
 		if working.Err() != nil {
 			err = nil
 		} else {
@@ -99,19 +75,53 @@ func (s *session) withBacklog(running, conveying context.Context, endStream func
 }
 
 func (s *session) awaitBacklog(working, conveying context.Context) error {
-	last := newBatch(conveying, s.input.Name)
-	last.stored = make(chan struct{})
-	s.ordering.Lock()
-	err := s.route(conveying, last)
-	if s.ordering.Unlock(); err != nil {
+	last := newMarker(conveying, s.input.Name)
+	if err := s.submit(conveying, last); err != nil {
 		return err
 	}
-	select {
-	case <-last.stored: // so every change that was read is in the backlog
-		_ = s.backlog.moved.until(working, s.backlog.empty) // whoever ends it has the reason
-	case <-working.Done():
+	if last.awaitStored(working) == nil { // so every change that was read is in the backlog
+		_ = s.backlog.awaitEmpty(working) // whoever ends it has the reason
 	}
 	return nil
+}
+
+// resender sends the backlog's documents, but for those that a relation has found in another shard. They live as long
+// as conveying.
+func (s *session) resender(working, conveying context.Context) resender {
+	return func(documents []record.Record, changes state.Changes) (<-chan error, error) {
+		documents, err := s.part.ownOf(working, documents)
+		if err != nil {
+			return nil, err
+		}
+		r, began := &resend{documents: documents, changes: changes, outcome: make(chan error, 1)}, time.Now()
+		s.streaming.Store(false)
+		if s.serve(conveying, r); s.streaming.Load() { // the stream has had to wait, and gets as long
+			_ = wait.For(working, min(time.Since(began), time.Second)) // the backlog sees an end by itself
+		}
+		return r.outcome, nil
+	}
+}
+
+// followsJoins reports whether documents are sent again now when what they join changes.
+func (s *source) followsJoins(ctx context.Context) (bool, error) {
+	d, err := openDependencies(ctx, s.store, s.log, s.plan.Load().input)
+	return d.any() && s.isFollowing(), err
+}
+
+// awaitJoins gives the flow the time to carry a change to a joined document, and reports whether it was enough:
+// first for the change to reach the backlog, and then for the round under way and the next.
+func (s *source) awaitJoins(ctx context.Context) (settled bool, err error) {
+	const least, most, pollInterval = time.Second, time.Minute, 100 * time.Millisecond
+	rounds, arrived := uint64(0), false
+	for began := time.Now(); time.Since(began) < most && err == nil; err = wait.For(ctx, pollInterval) {
+		if !arrived {
+			rounds, arrived = s.joinRounds.Load(), (time.Since(began)-least).Seconds() > s.flight.lag(time.Now())
+		}
+		if arrived && (s.health.meter.backlog.Load() == 0 || s.joinRounds.Load() >= rounds+2) {
+			return true, nil
+		}
+	}
+	return false, err
 }
 
 // read runs sessions until one ends for another reason than its joins.

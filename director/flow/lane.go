@@ -181,7 +181,7 @@ func (l *lane) deliver(ctx context.Context, slots []slot) (rejected int, err err
 		s.shipment.batch.fail(s.shipment.origin(int(s.index)), l.target, reason)
 	}}.run(ctx, slots, false)
 	if err != nil || l.part.lapsed() {
-		l.part.doubt(l.target, slots)
+		l.doubt(slots)
 	}
 	return rejected, err
 }

@@ -12,16 +12,13 @@ import (
 	"github.com/datastream-director/datastream/plugins/record"
 )
 
-// storeInterval spaces the writes to the store, each of which waits for the disk.
-const storeInterval = 100 * time.Millisecond
-
 // inFlightBytes bounds the batches of one input, or of one queue, that are not yet delivered. It lets each lane
 // gather its next write while it makes one.
-func inFlightBytes(links ...*link) int64 {
+func inFlightBytes(targets outlets) int64 {
 	const least, most, usualRecord = 8 << 20, 256 << 20, 2 << 10
 	bytes := int64(least)
-	for _, l := range links {
-		o := &l.Target.Options
+	for _, t := range targets {
+		o := &t.target.Options
 		bytes = max(bytes, 2*int64(o.Concurrency)*min(int64(o.MaxBytes), int64(o.BatchSize)*usualRecord))
 	}
 	return min(bytes, most)
@@ -31,6 +28,7 @@ func inFlightBytes(links ...*link) int64 {
 // changes are stored only when it and every batch before it are delivered.
 type ledger struct {
 	*shared
+	outlets outlets
 	limit   int64
 	budget  *semaphore.Weighted
 	batches chan *batch
@@ -40,8 +38,10 @@ type ledger struct {
 	progress *atomic.Pointer[pb.Progress]
 }
 
-func newLedger(s *shared, limit int64, stored func(mark uint64)) *ledger {
-	return &ledger{shared: s, limit: limit, budget: semaphore.NewWeighted(limit), batches: make(chan *batch, 1024), stored: stored}
+// newLedger returns a ledger for batches to some targets. Stored may be nil if no batch has a mark.
+func newLedger(s *shared, targets outlets, stored func(mark uint64)) *ledger {
+	limit := inFlightBytes(targets)
+	return &ledger{shared: s, outlets: targets, limit: limit, budget: semaphore.NewWeighted(limit), batches: make(chan *batch, 1024), stored: stored}
 }
 
 // send blocks while too much is in flight. Calls come from one goroutine, which ends with close.
@@ -62,7 +62,7 @@ func (l *ledger) send(ctx context.Context, b *batch) error {
 		return err
 	}
 	for _, s := range b.shipments {
-		s.link.outlet.enqueue(s)
+		l.outlets[s.link.Target.Name].enqueue(s)
 	}
 	b.finish(1)
 	select {

@@ -3,7 +3,6 @@ package flow
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -33,20 +32,19 @@ func (j *journal) Apply(_ context.Context, changes state.Changes) error {
 }
 
 // idleLane returns a link to a target with one lane, which does only what the test makes it do.
-func idleLane(s *shared, keeps pb.TargetTraits_Keeps) (*link, *lane) {
+func idleLane(s *shared, keeps pb.TargetTraits_Keeps) (*config.Link, *lane) {
 	target := &config.Target{Traits: &pb.TargetTraits{Keeps: keeps}, Options: config.TargetOptions{BatchSize: 100, MaxBytes: 1 << 20}}
 	o := &outlet{shared: s, target: target}
 	o.lanes = []*lane{newLane(o, firstLane)}
-	return &link{Link: &config.Link{Target: target}, outlet: o}, o.lanes[0]
+	return &config.Link{Target: target}, o.lanes[0]
 }
 
 func TestAPositionIsStoredOnlyAfterAllBeforeItAndThenCommitted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		j := new(journal)
-		s := &shared{store: j, log: slog.New(slog.DiscardHandler)}
-		s.letters = &letterbox{shared: s}
-		to, _ := idleLane(s, pb.TargetTraits_KEEPS_LOG)
-		l := newLedger(s, inFlightBytes(to), func(mark uint64) { j.events = append(j.events, fmt.Sprint("committed ", mark)) })
+		s := &shared{store: j, letters: new(letterbox), records: new(recordPool)}
+		to, idle := idleLane(s, pb.TargetTraits_KEEPS_LOG)
+		l := newLedger(s, idle.only(), func(mark uint64) { j.events = append(j.events, fmt.Sprint("committed ", mark)) })
 		go l.run(t.Context()) //nolint:errcheck // the journal cannot fail
 		defer l.close()
 		var batches []*batch
@@ -82,7 +80,7 @@ func TestAWriteHoldsEachDocumentOnce(t *testing.T) {
 		pb.TargetTraits_KEEPS_LATEST_SEES_ALL: "0:a1 0:b2 1:a3 1:b4 2:a0 ",
 	} {
 		to, l := idleLane(new(shared), keeps)
-		to.outlet.enqueue(newProcessedBatch(t.Context(), "in", to, records).shipments[0])
+		l.enqueue(newProcessedBatch(t.Context(), "in", to, records).shipments[0])
 		l.take()
 		written, got := l.arrange(), ""
 		for _, s := range l.slots {

@@ -82,7 +82,7 @@ func reaches(in *config.Input, namespace string, t *config.Target) bool {
 }
 
 func (a *audit) findRemembered(ctx context.Context, namespace string) error {
-	return eachStoredPage(ctx, a.store, placesPrefix(a.input.Name, a.link.Target.Name, namespace), func(entries state.Changes) error {
+	return state.EachPage(ctx, a.store, placesPrefix(a.input.Name, a.link.Target.Name, namespace), func(entries state.Changes) error {
 		rounds, err := marks(ctx, a.sheet, inSource, entries, func(entry *state.Change) fingerprint { return printOfPlaces(entry.Key) })
 		var prints []fingerprint
 		var leftovers []finding
@@ -100,7 +100,7 @@ func (a *audit) findRemembered(ctx context.Context, namespace string) error {
 }
 
 // tellsOurs reports whether a list of a target's documents can show that some are the input's.
-func tellsOurs(l *link) bool {
+func tellsOurs(l *config.Link) bool {
 	traits := l.Target.Traits
 	return traits.Scans && (traits.Versioned || l.Target.Options.Exclusive) && !l.Shared() && !l.Target.Address.Steered
 }
@@ -108,7 +108,7 @@ func tellsOurs(l *link) bool {
 // lists reports whether audits list a link's containers, for which they must know the whole source. Of several shards
 // the first does, where it can do the others no harm: it must learn what they write meanwhile, a version must guard
 // each removal, and no address may be known to them alone.
-func (s *source) lists(l *link) bool {
+func (s *source) lists(l *config.Link) bool {
 	shard := s.part.shard()
 	return shard == nil || shard.Index == 0 && s.input.Traits.Follows && l.Target.Traits.Versioned && !l.Remembers
 }
@@ -133,7 +133,7 @@ func (a *audit) findIn(ctx context.Context, container string, namespaces []strin
 	matched, leftover := 0, finding{}
 	err = persist(ctx, func() error {
 		matched = 0
-		return a.link.outlet.scan(ctx, container, func(page []record.Record) error {
+		return a.outlet.supervisor.Scan(ctx, container, func(page []record.Record) error {
 			for part := range slices.Chunk(page, a.pace.Burst()) {
 				if err := a.pace.WaitN(ctx, len(part)); err != nil {
 					return err
@@ -172,7 +172,7 @@ func (a *audit) findIn(ctx context.Context, container string, namespaces []strin
 func (a *audit) doubtIDs(ctx context.Context, leftover *finding, namespaces []string, matched int) error {
 	sent := 0
 	for _, namespace := range namespaces {
-		sent += a.feeds[feed{namespace, leftover.Container}]
+		sent += a.feeds[feed{namespace: namespace, container: leftover.Container}]
 	}
 	if matched >= sent {
 		return nil
@@ -206,7 +206,7 @@ func (a *audit) ownership(ctx context.Context, container string, namespaces []st
 	t, tests := a.link.Target, map[string]func([]byte) bool{}
 	for _, namespace := range namespaces {
 		pattern := t.Address.Pattern(a.input.Name, namespace)
-		rival := func(l *link) bool {
+		rival := func(l *config.Link) bool {
 			return l != a.link && config.SameDeployment(l.Target.Traits.Servers, t.Traits.Servers) && l.Target.Address.Pattern(a.input.Name, namespace) == pattern
 		}
 		here, err1 := a.claims.near(ctx, t, container)

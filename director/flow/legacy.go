@@ -32,7 +32,7 @@ type legacy struct {
 func newLegacy() *legacy { return &legacy{ticks: map[string]time.Time{}, debts: map[string]debt{}} }
 
 func (l *legacy) add(ctx context.Context, store state.Store, in *config.Input) error {
-	positions, err := (&source{shared: &shared{store: store}, input: in}).positions(ctx)
+	positions, err := storedPositions(ctx, store, in.Name)
 	if l.positions = append(l.positions, &pb.Positions{Positions: positions}); err != nil {
 		return err
 	}
@@ -66,7 +66,7 @@ func (l *legacy) add(ctx context.Context, store state.Store, in *config.Input) e
 
 // addDebts has every new shard prune what any old one had yet to.
 func (l *legacy) addDebts(ctx context.Context, store state.Store, input string) error {
-	owed, err := (&debts{store: store, input: input}).load(ctx)
+	owed, err := newDebts(store, input).load(ctx)
 	for target, d := range owed {
 		if other, known := l.debts[target]; known {
 			d.Copying, d.Forced = d.Copying || other.Copying, d.Forced && other.Forced

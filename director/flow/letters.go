@@ -3,13 +3,15 @@ package flow
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
+	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/settings"
@@ -17,12 +19,13 @@ import (
 
 // letterbox knows which documents have dead letters, so that a later good write can clear one without asking the store.
 type letterbox struct {
-	*shared
-	noisy rate.Sometimes
-	room  signal
-	// replaying is held for a replay, so that each can tell its own failures.
-	replaying *semaphore.Weighted
-
+	store        state.Store
+	log          *slog.Logger
+	secrets      *config.Redactor
+	shard        int
+	noisy        rate.Sometimes
+	room         signal
+	fresh        atomic.Int64
 	mu           sync.Mutex
 	byDocument   map[uint64][]filedLetter
 	count        int64
@@ -37,16 +40,20 @@ type filedLetter struct {
 	fresh bool
 }
 
-func newLetterbox(s *shared) *letterbox {
-	return &letterbox{shared: s, replaying: semaphore.NewWeighted(1), noisy: rate.Sometimes{First: 10, Interval: 10 * time.Second}}
+// newLetterbox returns a box that has yet to be loaded. Its letters bear the index of the engine's shard.
+func newLetterbox(store state.Store, log *slog.Logger, secrets *config.Redactor, shard int) *letterbox {
+	return &letterbox{store: store, log: log, secrets: secrets, shard: shard, noisy: rate.Sometimes{First: 10, Interval: 10 * time.Second}}
 }
+
+// made counts the letters of this run that are still there.
+func (box *letterbox) made() uint64 { return uint64(box.fresh.Load()) }
 
 // load files the letters in the store, in place of any others.
 func (box *letterbox) load(ctx context.Context) error {
 	box.mu.Lock()
 	defer box.mu.Unlock()
 	box.byDocument, box.count, box.bytes = map[uint64][]filedLetter{}, 0, 0
-	box.counts.deadLettered.Store(0)
+	box.fresh.Store(0)
 	return state.Letters(ctx, box.store, "", func(l *state.Letter, size int) bool {
 		box.file(l, size, false)
 		return true
@@ -59,7 +66,7 @@ func (box *letterbox) file(l *state.Letter, size int, fresh bool) {
 	box.byDocument[document] = append(box.byDocument[document], filedLetter{l.ID(), l.Target, settings.Size(size), l.Time, fresh})
 	box.count++
 	if box.bytes += settings.Size(size); fresh {
-		box.counts.deadLettered.Add(1)
+		box.fresh.Add(1)
 	}
 }
 
@@ -73,7 +80,7 @@ func (box *letterbox) unfile(l *state.Letter) bool {
 	}
 	box.count--
 	if box.bytes -= filed[at].size; filed[at].fresh {
-		box.counts.deadLettered.Add(-1)
+		box.fresh.Add(-1)
 	}
 	if box.byDocument[document] = slices.Delete(filed, at, at+1); len(filed) == 1 {
 		delete(box.byDocument, document)
@@ -89,8 +96,7 @@ func (box *letterbox) settle(b *batch, changes *state.Changes) {
 	if len(box.byDocument)+len(b.letters) == 0 {
 		return
 	}
-	slices.SortStableFunc(b.letters, func(x, y failure) int { return int(x.origin - y.origin) })
-	failures := b.letters
+	failures := b.sortedFailures()
 	for i := range b.sources() {
 		if source := &b.sources()[i]; box.byDocument[state.DocumentHash(b.input, source.Namespace, source.Key)] != nil {
 			for _, l := range b.outdated(int32(i)) {
@@ -106,7 +112,7 @@ func (box *letterbox) settle(b *batch, changes *state.Changes) {
 }
 
 func (box *letterbox) add(l state.Letter) state.Change {
-	l.Reason, l.Shard = box.secrets.Redact(l.Reason), int(box.part.shard().GetIndex())
+	l.Reason, l.Shard = box.secrets.Redact(l.Reason), box.shard
 	change := state.JSON(state.LetterKey(l.ID()), l)
 	box.file(&l, len(change.Value), true)
 	box.noisy.Do(func() {

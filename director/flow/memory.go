@@ -8,6 +8,7 @@ import (
 	"github.com/zeebo/xxh3"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/state"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
@@ -171,15 +172,15 @@ func (m *memory) add(s *shipment, removals []removal) error {
 }
 
 // unconfirmed returns the removals that were logged for a target and may not have arrived.
-func (m *memory) unconfirmed(ctx context.Context, l *link) (batches []*batch, err error) {
+func unconfirmed(ctx context.Context, store state.Store, input string, l *config.Link) (batches []*batch, err error) {
 	var damaged error
-	err = m.store.Scan(ctx, state.Removals.Key(m.input, l.Target.Name), nil, func(key, value []byte) bool {
+	err = store.Scan(ctx, state.Removals.Key(input, l.Target.Name), nil, func(key, value []byte) bool {
 		var packed pb.Batch
 		var records []record.Record
 		if damaged = proto.Unmarshal(value, &packed); damaged == nil {
 			records, damaged = packed.Unpack(nil)
 		}
-		b := newProcessedBatch(ctx, m.input, l, records)
+		b := newProcessedBatch(ctx, input, l, records)
 		b.changes.Remove(bytes.Clone(key))
 		batches = append(batches, b)
 		return damaged == nil

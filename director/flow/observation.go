@@ -25,7 +25,7 @@ type taking struct {
 func (r *router) beginPass() {
 	r.routeCounts.reset(nil)
 	r.observers, r.takings, r.workspace.Watcher = nil, nil, nil
-	for _, t := range r.batch.taps {
+	for _, t := range r.options.taps {
 		if selects(t.Input, r.batch.input) {
 			o := &observer{tap: t, router: r}
 			o.sightingsLeft, o.bytesLeft = t.room()
@@ -34,8 +34,8 @@ func (r *router) beginPass() {
 			}
 		}
 	}
-	if r.batch.trace != nil {
-		r.batch.trace.begin(r)
+	if r.options.tracer != nil {
+		r.options.tracer.begin(r)
 	}
 }
 
@@ -48,9 +48,7 @@ func (r *router) took(b *branch, yielded int, err error) {
 
 // report makes known what the last pass has done.
 func (r *router) report() {
-	if f := r.batch.flight; f != nil {
-		r.routeCounts.reset(&f.shared.meters)
-	}
+	r.routeCounts.reset(r.options.meters)
 	for _, o := range r.observers {
 		if o.Pipeline == "" {
 			o.examine(r.batch)

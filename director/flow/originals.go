@@ -10,7 +10,7 @@ import (
 
 // needsOriginals reports whether a queue must keep a shipment's records as they were read, so that one that the target
 // refuses can go through mended pipelines. There is no need where its key leads back to the source.
-func (s *shipment) needsOriginals() bool { return !s.batch.processed && !s.link.readsAgain }
+func (s *shipment) needsOriginals() bool { return !s.batch.processed && !s.readsAgain }
 
 // alters reports whether a pipeline has changed any of the records.
 func (s *shipment) alters() bool {

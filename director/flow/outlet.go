@@ -10,7 +10,21 @@ import (
 
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/host"
+	"github.com/datastream-director/datastream/director/state"
+	"github.com/datastream-director/datastream/plugins/record"
 )
+
+// shared is what the targets and the ledgers of one engine have in common.
+type shared struct {
+	store   state.Store
+	letters *letterbox
+	claims  *claims
+	records *recordPool
+	// part is nil outside a cluster.
+	part *part
+	// once delivers queues whatever their schedules say.
+	once bool
+}
 
 // outlet is a running target.
 type outlet struct {
@@ -21,12 +35,14 @@ type outlet struct {
 	lanes  []*lane
 	queue  *queue
 
-	writing, draining, verifying *task
+	writing, draining *task
+	attached          []*task
 }
 
-func startOutlet(s *shared, t *config.Target, supervisor *host.Supervisor, q *queue) *outlet {
-	o := &outlet{shared: s, target: t, log: s.logOf(&t.Component, t.Options.Debug.Status), queue: q}
-	o.supervisor, o.health, o.limit = supervisor, s.healthOf(&t.Component, o.log), time.Duration(t.Traits.WriteLimitSeconds)*time.Second
+// startOutlet starts the lanes of a target, and the delivery of its queue.
+func startOutlet(s *shared, t *config.Target, supervisor *host.Supervisor, q *queue, log *slog.Logger, h *health) *outlet {
+	o := &outlet{shared: s, target: t, log: log, queue: q}
+	o.supervisor, o.health, o.limit = supervisor, h, time.Duration(t.Traits.WriteLimitSeconds)*time.Second
 	for i := range t.Options.Concurrency {
 		o.lanes = append(o.lanes, newLane(o, firstLane+aspect(i)))
 	}
@@ -49,7 +65,9 @@ func startOutlet(s *shared, t *config.Target, supervisor *host.Supervisor, q *qu
 
 // close ends the outlet, which no input may be feeding.
 func (o *outlet) close(patience context.Context) {
-	o.verifying.finish(patience)
+	for _, t := range o.attached {
+		t.finish(patience)
+	}
 	o.draining.finish(patience)
 	o.writing.finish(patience)
 	o.supervisor.Close()
@@ -74,7 +92,7 @@ func (o *outlet) enqueue(s *shipment) {
 	if len(s.records) == 0 {
 		return
 	}
-	s.batch.pending.Add(int64(len(s.records)))
+	s.batch.expect(len(s.records))
 	shares := make([][]int32, len(o.lanes))
 	for i := range s.records {
 		at := 0
@@ -94,3 +112,42 @@ func (o *outlet) enqueue(s *shipment) {
 		}
 	}
 }
+
+// attach runs work until the outlet is closed.
+func (o *outlet) attach(work func(running, alive context.Context)) {
+	o.attached = append(o.attached, startTask(work))
+}
+
+// abandonQueue ends the delivery of the queue at once, for an outlet that is about to be closed.
+func (o *outlet) abandonQueue() { o.draining.abandon() }
+
+// writeNow delivers records that have their addresses, past the queue.
+func (o *outlet) writeNow(ctx context.Context, input string, l *config.Link, records []record.Record) error {
+	var containers []string
+	for i := range records {
+		containers = append(containers, records[i].Container)
+	}
+	if err := l.Target.CheckContainers(containers); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() { // an outlet that is replaced delivers no more
+		select {
+		case <-o.writing.ended:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	ledger := newLedger(o.shared, o.only(), nil)
+	if err := ledger.send(ctx, newProcessedBatch(ctx, input, l, records)); err != nil {
+		return err
+	}
+	ledger.close()
+	return ledger.run(ctx)
+}
+
+func (o *outlet) only() outlets { return outlets{o.target.Name: o} }
+
+// outlets holds running targets by name.
+type outlets map[string]*outlet

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/state"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
@@ -15,7 +16,7 @@ import (
 // contest serves ids that can pass from one source document to another, as when two swap their SKUs. An id belongs
 // to the document that wrote it last, and only that one may remove it. It returns the removals that are due: those
 // among gone that the document owns, and what another has written under one of its new ids with other routing.
-func (m *memory) contest(ctx context.Context, l *link, document uint64, namespace string, records []record.Record, gone []place) ([]place, error) {
+func (m *memory) contest(ctx context.Context, l *config.Link, document uint64, namespace string, records []record.Record, gone []place) ([]place, error) {
 	var due []place
 	if l.Target.Traits.Keeps != pb.TargetTraits_KEEPS_LATEST_SEES_ALL {
 		namespace = "" // otherwise each may have fields of its own in one document
@@ -68,7 +69,7 @@ func (m *memory) owner(ctx context.Context, key []byte) (document uint64, routin
 	return binary.BigEndian.Uint64(value), value[8:], err
 }
 
-func (m *memory) ownerKey(l *link, namespace string, a *record.Address) []byte {
+func (m *memory) ownerKey(l *config.Link, namespace string, a *record.Address) []byte {
 	key := append(append(append(append(m.arena, state.Owners...), 0), l.Target.Name...), 0)
 	return m.keep(append(appendCounted(appendCounted(key, namespace), a.Container), a.ID...))
 }

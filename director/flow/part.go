@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -39,13 +40,14 @@ type part struct {
 	doubted func(state.Changes)
 }
 
-func newPart(o Options) *part {
-	if o.Part == nil {
+// newPart returns nil if there is no Part. Doubted, if set, is told of the late writes by Close.
+func newPart(own *Part, log *slog.Logger, doubted func(state.Changes)) *part {
+	if own == nil {
 		return nil
 	}
-	p := &part{Part: *o.Part, doubted: o.Doubted}
+	p := &part{Part: *own, doubted: doubted}
 	if !p.Shard.Whole() && p.Inputs[0].Traits.Changes {
-		p.judge = host.Supervise(p.Inputs[0].Spec, o.Log.With(pb.KindInput, p.Shard.Input))
+		p.judge = host.Supervise(p.Inputs[0].Spec, log.With(pb.KindInput, p.Shard.Input))
 	}
 	return p
 }
@@ -112,16 +114,12 @@ func (p *part) holds(ctx context.Context, documents []record.Record) ([]bool, er
 	return response.GetHeld(), process.Explain(err)
 }
 
-func (s *source) holds(ctx context.Context, documents []record.Record) ([]bool, error) {
-	return s.part.holds(ctx, documents)
-}
-
 // ownOf leaves out the documents of other shards.
-func (s *source) ownOf(ctx context.Context, documents []record.Record) ([]record.Record, error) {
-	if s.part.shard() == nil {
+func (p *part) ownOf(ctx context.Context, documents []record.Record) ([]record.Record, error) {
+	if p.shard() == nil {
 		return documents, nil
 	}
-	held, err := s.holds(ctx, documents)
+	held, err := p.holds(ctx, documents)
 	var own []record.Record
 	for i := range held {
 		if held[i] {
@@ -143,7 +141,7 @@ func (p *part) view(store state.Store) state.Store {
 // remove or send something keeps to its own.
 type ownView struct {
 	state.Store
-	*part
+	own *part
 }
 
 // origin is the source document that an entry is about.
@@ -154,7 +152,7 @@ type origin struct {
 }
 
 func (v ownView) Scan(ctx context.Context, prefix, from []byte, visit func(key, value []byte) bool) error {
-	if !state.IsLetter(prefix) && !state.Doubts.Holds(prefix) && (v.judge == nil || !state.Addresses.Holds(prefix)) {
+	if !state.IsLetter(prefix) && !state.Doubts.Holds(prefix) && (v.own.judge == nil || !state.Addresses.Holds(prefix)) {
 		return v.Store.Scan(ctx, prefix, from, visit)
 	}
 	const pageEntries, pageBytes = 1000, 8 << 20
@@ -174,7 +172,7 @@ func (v ownView) Scan(ctx context.Context, prefix, from []byte, visit func(key, 
 		if err != nil {
 			return err
 		}
-		held, err := v.holds(ctx, documents)
+		held, err := v.own.holds(ctx, documents)
 		if err != nil {
 			return err
 		}
@@ -190,13 +188,16 @@ func (v ownView) Scan(ctx context.Context, prefix, from []byte, visit func(key, 
 // originOf reports false for an entry that is another engine's, whatever the input may say of its key.
 func (v ownView) originOf(key, value []byte) (about origin, ours bool) {
 	if state.Addresses.Holds(key) {
-		return origin{Key: bytes.Clone(key[len(placesPrefix("", "", "")):])}, true
+		return origin{Key: bytes.Clone(identityIn(key))}, true
 	}
 	if json.Unmarshal(value, &about) != nil {
 		return about, true // for the caller to report
 	}
-	if !slices.ContainsFunc(v.Inputs, func(in *config.Input) bool { return in.Name == about.Input }) {
+	if !slices.ContainsFunc(v.own.Inputs, func(in *config.Input) bool { return in.Name == about.Input }) {
 		return about, false
 	}
-	return about, v.judge != nil || about.Shard%max(v.Shard.Count, 1) == v.Shard.Index // any shard can send an event
+	return about, v.own.judge != nil || about.Shard%max(v.own.Shard.Count, 1) == v.own.Shard.Index // any shard can send an event
 }
+
+// storeInterval spaces the writes to the store, each of which waits for the disk.
+const storeInterval = 100 * time.Millisecond

@@ -110,3 +110,11 @@ func compare(earlier []byte, records []record.Record, held []routeID) (kept []by
 	}
 	return kept, gone, err
 }
+
+// placesKey is that of one source document's places.
+func placesKey(input, target, namespace string, key record.Key) []byte {
+	return appendIdentity(placesPrefix(input, target, namespace), key)
+}
+
+// identityIn returns the source document's key from that of its places.
+func identityIn(placesKey []byte) record.Key { return placesKey[len(placesPrefix("", "", "")):] }

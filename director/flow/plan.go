@@ -2,37 +2,38 @@ package flow
 
 import (
 	"context"
+	"log/slog"
 	"slices"
 	"sync"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/pipelines/join"
 )
 
 // plan is the ways that an input's records take under one config.
 type plan struct {
+	routeEnv
 	input *config.Input
-	links []*link
+	links []*config.Link
 	joins []join.Join
-	// These are all that run.
-	outlets    map[string]*outlet
-	processors map[string]*processor
-	claims     *claims
-	records    *recordPool
 
 	ways    sync.Map // of *way, by namespace
 	routers sync.Pool
 }
 
-// link joins an input to a running target.
-type link struct {
-	*config.Link
-	outlet *outlet
-	index  int // among the plan's links
-	// readsAgain says that the key of what is written will do to have the input read it again.
-	readsAgain bool
+// routeEnv is what a plan needs of its engine.
+type routeEnv struct {
+	store   state.Store
+	log     *slog.Logger
+	claims  *claims
+	records *recordPool
+	// processors are all that run, by fingerprint.
+	processors map[string]*processor
+	// targets names all that run.
+	targets []string
 }
 
 // routeID stands for a route's name in the store.
@@ -61,33 +62,46 @@ type leg struct {
 
 // stop is a target, as one namespace meets it.
 type stop struct {
-	*link
-	legs []leg
+	*config.Link
+	index int // among the plan's links
+	legs  []leg
 	// container is set if it is the same for every record.
 	container string
 	// idPrefix keeps default ids apart in a container that another namespace came to first.
 	idPrefix string
 	// idLead is the start that the id's template gives to all of the namespace's ids.
 	idLead string
+	// readsAgain is as in a shipment.
+	readsAgain bool
 }
 
-func newPlan(in *config.Input, t *topology, claims *claims, records *recordPool) *plan {
-	p := &plan{input: in, joins: in.Joins(), outlets: t.outlets, processors: t.processors, claims: claims, records: records}
-	for i, l := range in.Links {
-		if !l.Remembers && in.Traits.Changes && l.Target.Mirrors() && !l.Target.Options.Debug.DontSendLogs && hasPlaces(claims.store, in.Name, l.Target.Name) {
+// newPlan returns the plan of an input.
+func newPlan(env routeEnv, in *config.Input) *plan {
+	p := &plan{routeEnv: env, input: in, joins: in.Joins()}
+	for _, l := range in.Links {
+		if !l.Remembers && in.Traits.Changes && l.Target.Mirrors() && !l.Target.Options.Debug.DontSendLogs && hasPlaces(env.store, in.Name, l.Target.Name) {
 			l = new(*l) // what an earlier config has written must still be found
 			l.Remembers = true
 		}
-		readsAgain := in.Traits.Changes && in.Traits.LooksUp && l.Target.Mirrors() && !l.Splits()
-		p.links = append(p.links, &link{Link: l, outlet: t.outlets[l.Target.Name], index: i, readsAgain: readsAgain})
+		p.links = append(p.links, l)
 	}
 	return p
 }
 
-// blocked reports whether a plugin on the way is failing.
+// blocked reports whether a processor on the way is failing.
 func (p *plan) blocked() bool {
-	return slices.ContainsFunc(p.links, func(l *link) bool { return l.outlet.health.failing() }) ||
-		slices.ContainsFunc(p.input.Processors, func(c *config.Component) bool { return p.processors[c.Fingerprint].health.failing() })
+	return slices.ContainsFunc(p.input.Processors, func(c *config.Component) bool { return p.processors[c.Fingerprint].health.failing() })
+}
+
+// hasJoins reports whether any step declares a join.
+func (p *plan) hasJoins() bool { return len(p.joins) > 0 }
+
+// linkTo returns nil if the input does not feed the target.
+func (p *plan) linkTo(target string) *config.Link {
+	if at := slices.IndexFunc(p.links, func(l *config.Link) bool { return l.Target.Name == target }); at >= 0 {
+		return p.links[at]
+	}
+	return nil
 }
 
 func (p *plan) way(ctx context.Context, namespace string) (*way, error) {
@@ -116,7 +130,9 @@ func (p *plan) way(ctx context.Context, namespace string) (*way, error) {
 }
 
 func (p *plan) stop(ctx context.Context, t *config.Target, namespace string) (*stop, error) {
-	s := &stop{link: p.links[slices.IndexFunc(p.links, func(l *link) bool { return l.Target == t })]}
+	at := slices.IndexFunc(p.links, func(l *config.Link) bool { return l.Target == t })
+	s := &stop{Link: p.links[at], index: at}
+	s.readsAgain = p.input.Traits.Changes && p.input.Traits.LooksUp && t.Mirrors() && !s.Splits()
 	pattern := t.Address.Pattern(p.input.Name, namespace)
 	s.idLead = t.Address.IDLead(p.input.Name, namespace)
 	if t.Address.Fixed() {
@@ -124,7 +140,7 @@ func (p *plan) stop(ctx context.Context, t *config.Target, namespace string) (*s
 	}
 	var err error
 	if p.input.Traits.Changes && t.Mirrors() && !t.Options.Debug.DontSendLogs {
-		s.idPrefix, err = p.claims.claim(ctx, s.Link, pattern, namespace, s.idLead, func(target string) bool { return p.outlets[target] != nil || p.input.Beside(target) })
+		s.idPrefix, err = p.claims.claim(ctx, s.Link, pattern, namespace, s.idLead, func(target string) bool { return slices.Contains(p.targets, target) || p.input.Beside(target) })
 	}
 	return s, err
 }

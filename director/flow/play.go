@@ -61,14 +61,15 @@ func Play(ctx context.Context, cfg *config.Config, trial Trial) (*Trace, error) 
 	t, seen := new(tracer), newTap(Tap{Pipeline: trial.Pipeline})
 	given := testRecord(in, trial.Record, 1)
 	if err := rehearse(ctx, in, func(ctx context.Context, p *plan) error {
-		input := host.Supervise(in.Spec, p.claims.log) // which starts only if a step looks something up
+		input := host.Supervise(in.Spec, p.log) // which starts only if a step looks something up
 		defer input.Close()
 		b := newBatch(ctx, in.Name)
-		if b.finder = newFinder(askInput(input)); trial.Joined != nil {
-			b.finder = newFinder(askGiven(trial.Joined))
+		o := routeOptions{finder: newFinder(input.Query), taps: []*tap{seen}, tracer: t}
+		if trial.Joined != nil {
+			o.finder = newFinder(askGiven(trial.Joined))
 		}
-		b.records, b.taps, b.trace = []record.Record{given}, []*tap{seen}, t
-		return p.route(ctx, b)
+		b.records = []record.Record{given}
+		return p.route(ctx, b, o)
 	}); err != nil {
 		return nil, errors.New(secrets.Redact(err.Error()))
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/host"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
@@ -17,8 +16,9 @@ type processor struct {
 	monitoring *task
 }
 
-func startProcessor(s *shared, c *config.Component, supervisor *host.Supervisor) *processor {
-	p := &processor{callee: callee{supervisor: supervisor, health: s.healthOf(c, s.logOf(c, false))}, name: c.Name}
+// startProcessor watches the health of a processor until it is closed.
+func startProcessor(name string, supervisor *host.Supervisor, h *health) *processor {
+	p := &processor{callee: callee{supervisor: supervisor, health: h}, name: name}
 	p.monitoring = startTask(func(running, _ context.Context) { p.health.monitor(running, supervisor) })
 	return p
 }

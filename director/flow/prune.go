@@ -100,12 +100,7 @@ func (s *source) pay(ctx context.Context, target string, d debt) error {
 	if d.Refusal != "" {
 		return misgiving(d.Refusal)
 	}
-	err := s.audit(ctx, target, Verification{}, func(a *audit) error {
-		if err := a.prune(ctx, d); err != nil {
-			return err
-		}
-		return s.store.Apply(ctx, a.settled)
-	})
+	err := s.pruneTarget(ctx, s, target, d)
 	refused, doubted := errors.AsType[misgiving](err)
 	if err != nil && !doubted {
 		return fmt.Errorf("target %s: %w", target, err)
@@ -118,6 +113,16 @@ func (s *source) pay(ctx context.Context, target string, d debt) error {
 			byTarget[target] = now
 		}
 	}))
+}
+
+// pruneTarget removes from a target what an input's source no longer holds, unless that is not to be believed.
+func pruneTarget(ctx context.Context, s *source, target string, d debt) error {
+	return withAudit(ctx, s, target, Verification{}, func(a *audit) error {
+		if err := a.prune(ctx, d); err != nil {
+			return err
+		}
+		return a.store.Apply(ctx, a.settled)
+	})
 }
 
 func (a *audit) prune(ctx context.Context, d debt) error {

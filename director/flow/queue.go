@@ -15,6 +15,7 @@ import (
 	"github.com/datastream-director/datastream/director/state"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
+	"github.com/datastream-director/datastream/plugins/settings"
 )
 
 // queue is the records that wait in the store for one target. It outlives the target's outlets.
@@ -113,7 +114,7 @@ func (o *outlet) drain(running, alive context.Context) {
 	for running.Err() == nil {
 		_ = o.health.retry(running, draining, func() error { // it fails only when running has ended
 			if o.target.Schedule != nil && !o.once {
-				return o.atNextTick(running, &o.target.Component, time.Now(), deliver)
+				return atNextTick(running, o.store, &o.target.Component, &o.health.meter.nextRun, time.Now(), deliver)
 			}
 			if err := o.queue.changed.until(running, func() bool { return !o.queue.empty() }); err != nil {
 				return err
@@ -125,15 +126,16 @@ func (o *outlet) drain(running, alive context.Context) {
 
 // atNextTick waits until a component's schedule is due, and runs it. A run counts only when it is complete, so one
 // that was missed or cut short is made up for at once. A schedule that has never run counts from first.
-func (s *shared) atNextTick(running context.Context, c *config.Component, first time.Time, run func() error) error {
+// Next is set to when it is due.
+func atNextTick(running context.Context, store state.Store, c *config.Component, next *atomic.Pointer[time.Time], first time.Time, run func() error) error {
 	key, tick := state.Ticks.Key(c.Kind, c.Name), first
-	found, err := state.GetJSON(running, s.store, key, &tick)
+	found, err := state.GetJSON(running, store, key, &tick)
 	if now := time.Now(); err == nil && (!found || tick.After(now.Add(maxClockStep))) {
 		tick = first
-		err = s.store.Apply(running, state.Changes{state.JSON(key, tick)})
+		err = store.Apply(running, state.Changes{state.JSON(key, tick)})
 	}
 	if err == nil {
-		s.meters.of(c.Kind, c.Name).nextRun.Store(new(c.Schedule.Next(tick)))
+		next.Store(new(c.Schedule.Next(tick)))
 		tick, err = schedule.Wait(running, c.Schedule, tick)
 	}
 	if err == nil {
@@ -142,7 +144,7 @@ func (s *shared) atNextTick(running context.Context, c *config.Component, first 
 	if err != nil {
 		return err
 	}
-	return s.store.Apply(running, state.Changes{state.JSON(key, tick)})
+	return store.Apply(running, state.Changes{state.JSON(key, tick)})
 }
 
 // maxClockStep is how far back the clock may be set with no run repeated. A later tick is taken for a wrong one.
@@ -153,8 +155,8 @@ func (o *outlet) deliverQueue(running, alive context.Context) error {
 	q, end := o.queue, o.queue.end.Load()
 	var mu sync.Mutex
 	inFlight := map[uint64]state.QueueEntry{}
-	to := &link{Link: &config.Link{Target: o.target}, outlet: o}
-	l := newLedger(o.shared, inFlightBytes(to), func(mark uint64) {
+	to := &config.Link{Target: o.target}
+	l := newLedger(o.shared, o.only(), func(mark uint64) {
 		mu.Lock()
 		defer mu.Unlock()
 		for number := q.head.Load(); number < mark; number++ {
@@ -193,4 +195,31 @@ func (o *outlet) deliverQueue(running, alive context.Context) error {
 		return nil
 	})
 	return group.Wait()
+}
+
+// awaitEmpty returns when all that is queued has been delivered.
+func (q *queue) awaitEmpty(ctx context.Context) error { return q.changed.until(ctx, q.empty) }
+
+// size is that of the entries in the store.
+func (q *queue) size() settings.Size { return settings.Size(q.bytes.Load()) }
+
+// eachQueued visits the records that an input has in the queue now.
+func (o *outlet) eachQueued(ctx context.Context, input string, visit func([]record.Record) error) error {
+	for number, end := o.queue.head.Load(), o.queue.end.Load(); number < end; number++ {
+		entry, packed, err := state.ReadQueue(ctx, o.store, o.target.Name, number)
+		if errors.Is(err, state.ErrNotQueued) || err == nil && entry.Input != input { // the first has been delivered since
+			continue
+		}
+		var records []record.Record
+		if err == nil {
+			records, err = packed.Unpack(nil)
+		}
+		if err == nil {
+			err = visit(records[:min(entry.Records, len(records))]) // the rest are their originals
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

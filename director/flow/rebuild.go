@@ -80,9 +80,9 @@ type RebuildRequest struct {
 	Cancel bool `json:"cancel,omitempty"`
 }
 
-// Rebuilds returns the latest rebuild of each target that has had one.
-func (e *Engine) Rebuilds() []Rebuild {
-	all, t := e.rebuilds.all(), e.running.Load()
+// list returns the latest rebuild of each target that has had one.
+func (m *rebuilds) list() []Rebuild {
+	all, t := m.all(), m.engine.Running()
 	for i := range all {
 		if r := &all[i]; r.Phase == PhaseFilling && t.config != nil {
 			r.Progress = new(Progress)
@@ -97,24 +97,20 @@ func (e *Engine) Rebuilds() []Rebuild {
 	return all
 }
 
-// Rebuild carries out a request. The work goes on after it returns, and after a restart.
-func (e *Engine) Rebuild(ctx context.Context, request RebuildRequest) (r Rebuild, err error) {
-	rs := &e.rebuilds
-	rs.asking.Lock()
-	defer rs.asking.Unlock()
-	if e.once {
-		return r, errOnce
-	}
-	target, err := e.targetToRebuild(request)
+// serve carries out a request. The work goes on after it returns, and after a restart.
+func (m *rebuilds) serve(ctx context.Context, request RebuildRequest) (r Rebuild, err error) {
+	m.asking.Lock()
+	defer m.asking.Unlock()
+	target, err := m.targetToRebuild(request)
 	if err != nil {
 		return r, err
 	}
-	defer e.driveRebuilds()
-	if r = rs.get(target); !request.Cancel && !request.Force && r.Phase.hasSuccessor() && r.Phase != PhaseHeld {
+	defer m.driveRebuilds()
+	if r = m.get(target); !request.Cancel && !request.Force && r.Phase.hasSuccessor() && r.Phase != PhaseHeld {
 		return r, nil
 	}
-	defer rs.stopDriver(target)()
-	switch r = rs.get(target); {
+	defer m.stopDriver(target)()
+	switch r = m.get(target); {
 	case request.Cancel && (r.Phase == "" || r.Phase.Over()):
 		return r, fmt.Errorf("target %s is not being rebuilt", target)
 	case request.Cancel && (r.Phase == PhaseSwapping || r.Phase == PhaseFinishing):
@@ -124,19 +120,19 @@ func (e *Engine) Rebuild(ctx context.Context, request RebuildRequest) (r Rebuild
 	case r.Phase == PhaseCancelling:
 		r.Again = true
 	case r.Phase == "" || r.Phase.Over():
-		if r, err = e.newRebuild(ctx, target); err != nil {
+		if r, err = m.newRebuild(ctx, target); err != nil {
 			return r, err
 		}
 	case r.Phase == PhaseHeld:
 		r.Phase = PhaseFilling
 	}
 	r.Force, r.Cause, r.Trouble = r.Force || request.Force, "", ""
-	return r, e.saveRebuild(ctx, r)
+	return r, m.saveRebuild(ctx, r)
 }
 
-func (e *Engine) targetToRebuild(request RebuildRequest) (string, error) {
+func (m *rebuilds) targetToRebuild(request RebuildRequest) (string, error) {
 	var names []string
-	for _, r := range e.rebuilds.all() {
+	for _, r := range m.all() {
 		if !r.Phase.Over() {
 			names = append(names, r.Target)
 		}
@@ -144,7 +140,7 @@ func (e *Engine) targetToRebuild(request RebuildRequest) (string, error) {
 	if len(names) == 1 && request.Target == "" {
 		return names[0], nil
 	}
-	for _, t := range e.running.Load().config.Targets {
+	for _, t := range m.engine.Running().config.Targets {
 		if !t.IsSuccessor() && (request.Target != "" || t.Traits.Rebuilds && t.Mirrors()) {
 			names = union(names, []string{t.Name})
 		}
@@ -162,13 +158,13 @@ func (e *Engine) targetToRebuild(request RebuildRequest) (string, error) {
 	return names[0], nil
 }
 
-func (e *Engine) newRebuild(ctx context.Context, target string) (r Rebuild, err error) {
-	t := e.running.Load()
+func (m *rebuilds) newRebuild(ctx context.Context, target string) (r Rebuild, err error) {
+	t := m.engine.Running()
 	o := t.outlets[target]
 	if o == nil || !o.target.Traits.Rebuilds || !o.target.Mirrors() {
 		return r, fmt.Errorf("target %s keeps a log, or has no way to swap; director resync copies into a target as it is", target)
 	}
-	if !e.part.feedsAlone(target) {
+	if !m.part.feedsAlone(target) {
 		return r, fmt.Errorf("several units of the cluster feed target %s, and they cannot swap at one moment; "+
 			"set shards to 1 if it has one input, or else add a target with a new index, which gets a copy, and move the alias on the server", target)
 	}
@@ -184,38 +180,38 @@ func (e *Engine) newRebuild(ctx context.Context, target string) (r Rebuild, err 
 			return r, fmt.Errorf("input %s feeds a dry run; turn debug.dont_send_logs off", in.Name)
 		}
 	}
-	containers, err := e.containersOf(ctx, t.config, target)
+	containers, err := m.claims.containersOf(ctx, t.config, target)
 	if err != nil {
 		return r, err
 	}
-	response, err := o.rebuildStep(ctx, &pb.RebuildRequest{Step: pb.RebuildRequest_STEP_BEGIN, Containers: containers})
+	response, err := rebuildStep(ctx, o, &pb.RebuildRequest{Step: pb.RebuildRequest_STEP_BEGIN, Containers: containers})
 	if err == nil && response.Suffix == "" {
 		err = errors.New("the plugin chose no suffix; ask its author")
 	}
 	if err != nil {
-		return r, fmt.Errorf("target %s: %s", target, e.secrets.Redact(err.Error()))
+		return r, fmt.Errorf("target %s: %s", target, m.secrets.Redact(err.Error()))
 	}
 	r = Rebuild{
 		Target: target, Phase: PhaseStarting, Began: time.Now().UTC(), Suffix: response.Suffix, Shape: o.target.Traits.Shape,
-		Warning: e.secrets.Redact(response.Warning),
+		Warning: m.secrets.Redact(response.Warning),
 	}
-	return r, e.claims.bequeath(ctx, &r)
+	return r, m.claims.bequeath(ctx, target, r.Suffix)
 }
 
-func (e *Engine) saveRebuild(ctx context.Context, r Rebuild) error {
-	if err := e.store.Apply(ctx, state.Changes{state.JSON(state.Rebuilds.Key(r.Target), r)}); err != nil {
+func (m *rebuilds) saveRebuild(ctx context.Context, r Rebuild) error {
+	if err := m.store.Apply(ctx, state.Changes{state.JSON(state.Rebuilds.Key(r.Target), r)}); err != nil {
 		return err
 	}
-	e.rebuilds.set(r)
+	m.set(r)
 	if r.Cause != "" {
-		e.log.Error("the rebuild is "+string(r.Phase)+", and the old documents still serve", "target", r.Target, "error", r.Cause)
+		m.log.Error("the rebuild is "+string(r.Phase)+", and the old documents still serve", "target", r.Target, "error", r.Cause)
 	} else {
-		e.log.Info("the rebuild is "+string(r.Phase), "target", r.Target)
+		m.log.Info("the rebuild is "+string(r.Phase), "target", r.Target)
 	}
 	return nil
 }
 
-func (o *outlet) rebuildStep(ctx context.Context, request *pb.RebuildRequest) (*pb.RebuildResponse, error) {
+func rebuildStep(ctx context.Context, o *outlet, request *pb.RebuildRequest) (*pb.RebuildResponse, error) {
 	p, err := o.supervisor.Process(ctx)
 	if err != nil {
 		return nil, err

@@ -24,19 +24,19 @@ type setback struct {
 func holdf(format string, args ...any) error { return setback{fmt.Errorf(format, args...), PhaseHeld} }
 
 // drive takes a rebuild from phase to phase, until it has no more work or ctx ends.
-func (e *Engine) drive(ctx context.Context, target string) {
+func (m *rebuilds) drive(ctx context.Context, target string) {
 	for pause := newPause(); ; {
-		r := e.rebuilds.get(target)
+		r := m.get(target)
 		if !r.Phase.HasWork() {
 			return
 		}
-		next, err := e.advance(ctx, &r)
+		next, err := m.advance(ctx, &r)
 		if turn, ok := errors.AsType[setback](err); ok && ctx.Err() == nil {
-			next, r.Cause, err = turn.to, e.secrets.Redact(turn.Error()), nil
+			next, r.Cause, err = turn.to, m.secrets.Redact(turn.Error()), nil
 		}
-		if err == nil && next != e.rebuilds.get(target).Phase {
+		if err == nil && next != m.get(target).Phase {
 			r.Phase, r.Trouble = next, ""
-			err = e.saveRebuild(ctx, r)
+			err = m.saveRebuild(ctx, r)
 		}
 		if ctx.Err() != nil {
 			return
@@ -44,10 +44,10 @@ func (e *Engine) drive(ctx context.Context, target string) {
 			pause.Reset()
 			continue
 		}
-		if r = e.rebuilds.get(target); r.Trouble != e.secrets.Redact(err.Error()) {
-			r.Trouble = e.secrets.Redact(err.Error())
-			e.rebuilds.set(r)
-			e.log.Warn("a rebuild has failed, and will keep trying", "target", target, "error", err)
+		if r = m.get(target); r.Trouble != m.secrets.Redact(err.Error()) {
+			r.Trouble = m.secrets.Redact(err.Error())
+			m.set(r)
+			m.log.Warn("a rebuild has failed, and will keep trying", "target", target, "error", err)
 		}
 		if wait.For(ctx, pause.NextBackOff()) != nil {
 			return
@@ -56,49 +56,48 @@ func (e *Engine) drive(ctx context.Context, target string) {
 }
 
 // advance does the work of a rebuild's phase, and returns the next.
-func (e *Engine) advance(ctx context.Context, r *Rebuild) (Phase, error) {
-	t := e.running.Load()
+func (m *rebuilds) advance(ctx context.Context, r *Rebuild) (Phase, error) {
+	t := m.engine.Running()
 	if t.outlets[r.Target] == nil && r.Phase != PhaseFinishing {
 		return "", fmt.Errorf("target %s is not in use; switch it back on", r.Target)
 	}
 	if (t.outlets[r.successor()] != nil) != r.Phase.hasSuccessor() {
-		if _, err := e.Apply(ctx, nil); err != nil {
+		if err := m.engine.Reapply(ctx); err != nil {
 			return "", err
 		}
 	}
 	switch r.Phase {
 	case PhaseStarting:
-		_, err := e.Resync(ctx, nil, Resync{Target: r.successor()}) // which is due even where copies are turned off
-		return PhaseFilling, err
+		return PhaseFilling, m.engine.Copy(ctx, r.successor()) // which is due even where copies are turned off
 	case PhaseFilling:
-		return e.awaitFilled(ctx, r)
+		return m.awaitFilled(ctx, r)
 	case PhaseVerifying:
-		err := e.verifySuccessor(ctx, r)
-		if errors.Is(err, ErrCopying) || e.reshaped(r) {
-			return PhaseFilling, wait.For(ctx, storeInterval)
+		err := m.verifySuccessor(ctx, r)
+		if errors.Is(err, ErrCopying) || m.reshaped(r) {
+			return PhaseFilling, wait.For(ctx, pollInterval)
 		}
 		return PhaseSwapping, err
 	case PhaseSwapping:
-		if err := e.swap(ctx, r); !errors.Is(err, errStillQueued) {
+		if err := m.swap(ctx, r); !errors.Is(err, errStillQueued) {
 			return PhaseFinishing, err
 		}
 		return PhaseSwapping, nil
 	case PhaseCancelling:
-		return e.cancel(ctx, r)
+		return m.cancel(ctx, r)
 	}
-	return PhaseDone, e.forgetSuccessor(ctx, r)
+	return PhaseDone, m.forgetSuccessor(ctx, r)
 }
 
-func (e *Engine) reshaped(r *Rebuild) bool {
-	o := e.running.Load().outlets[r.Target]
+func (m *rebuilds) reshaped(r *Rebuild) bool {
+	o := m.engine.Running().outlets[r.Target]
 	return o != nil && o.target.Traits.Shape != r.Shape
 }
 
-func (e *Engine) awaitFilled(ctx context.Context, r *Rebuild) (Phase, error) {
-	for !e.reshaped(r) {
-		t, filled := e.running.Load(), true
+func (m *rebuilds) awaitFilled(ctx context.Context, r *Rebuild) (Phase, error) {
+	for !m.reshaped(r) {
+		t, filled := m.engine.Running(), true
 		for _, in := range t.config.Feeding(r.successor()) {
-			served, err := loadServed(ctx, e.store, in.Name)
+			served, err := loadServed(ctx, m.store, in.Name)
 			if err != nil {
 				return "", err
 			}
@@ -107,21 +106,21 @@ func (e *Engine) awaitFilled(ctx context.Context, r *Rebuild) (Phase, error) {
 			}
 			filled = filled && !slices.Contains(served.Awaiting, r.successor())
 		}
-		if err := e.hindrance(ctx, t.outlets[r.successor()]); err != nil || filled {
+		if err := m.hindrance(ctx, t.outlets[r.successor()]); err != nil || filled {
 			return PhaseVerifying, err
 		}
-		if err := wait.For(ctx, storeInterval); err != nil {
+		if err := wait.For(ctx, pollInterval); err != nil {
 			return "", err
 		}
 	}
-	e.log.Info("the shape of a target has changed, so its rebuild starts again", "target", r.Target)
+	m.log.Info("the shape of a target has changed, so its rebuild starts again", "target", r.Target)
 	r.Again = true
 	return PhaseCancelling, nil
 }
 
 // hindrance returns what is wrong with a successor. One that would hold its inputs up for good is given up, since
 // what serves would grow stale.
-func (e *Engine) hindrance(ctx context.Context, successor *outlet) (err error) {
+func (m *rebuilds) hindrance(ctx context.Context, successor *outlet) (err error) {
 	if successor == nil {
 		return errInterrupted
 	}
@@ -131,11 +130,11 @@ func (e *Engine) hindrance(ctx context.Context, successor *outlet) (err error) {
 		}
 		return err
 	}
-	if !e.letters.full() {
+	if !m.letters.full() {
 		return nil
 	}
 	var refused error
-	err = state.Letters(ctx, e.store, "", func(l *state.Letter, _ int) bool {
+	err = state.Letters(ctx, m.store, "", func(l *state.Letter, _ int) bool {
 		if l.Target == successor.target.Name {
 			refused = setback{fmt.Errorf("the new documents' dead letters have reached dead_letter_limit; one says: %s", l.Reason), PhaseCancelling}
 		}
@@ -144,16 +143,16 @@ func (e *Engine) hindrance(ctx context.Context, successor *outlet) (err error) {
 	return cmp.Or(refused, err, errors.New(lettersFull))
 }
 
-func (e *Engine) cancel(ctx context.Context, r *Rebuild) (Phase, error) {
-	o := e.running.Load().outlets[r.Target]
+func (m *rebuilds) cancel(ctx context.Context, r *Rebuild) (Phase, error) {
+	o := m.engine.Running().outlets[r.Target]
 	if o == nil {
 		return "", errInterrupted
 	}
-	_, err := o.rebuildStep(ctx, &pb.RebuildRequest{Step: pb.RebuildRequest_STEP_CANCEL, Suffix: r.Suffix})
-	if err = cmp.Or(err, e.forgetSuccessor(ctx, r)); err != nil || !r.Again {
+	_, err := rebuildStep(ctx, o, &pb.RebuildRequest{Step: pb.RebuildRequest_STEP_CANCEL, Suffix: r.Suffix})
+	if err = cmp.Or(err, m.forgetSuccessor(ctx, r)); err != nil || !r.Again {
 		return PhaseCancelled, err
 	}
-	next, err := e.newRebuild(ctx, r.Target)
+	next, err := m.newRebuild(ctx, r.Target)
 	if err != nil {
 		return "", setback{err, PhaseCancelled}
 	}
@@ -163,20 +162,20 @@ func (e *Engine) cancel(ctx context.Context, r *Rebuild) (Phase, error) {
 }
 
 // verifySuccessor compares the successor with the source, and mends what differs.
-func (e *Engine) verifySuccessor(ctx context.Context, r *Rebuild) error {
-	if _, err := e.Replay(ctx, func(l *state.Letter) bool { return l.Target == r.successor() }, false); err != nil { // their cause may be mended
+func (m *rebuilds) verifySuccessor(ctx context.Context, r *Rebuild) error {
+	if err := m.engine.Replay(ctx, r.successor()); err != nil { // their cause may be mended
 		return err
 	}
-	reports, err := e.Verify(ctx, Verification{Target: r.successor(), Repair: true})
+	reports, err := m.engine.Verify(ctx, Verification{Target: r.successor(), Repair: true})
 	if errors.Is(err, host.ErrFatal) {
 		return setback{err, PhaseHeld}
 	} else if err != nil || r.Force {
 		return err
 	}
 	letters, fresh := 0, 0
-	err = state.Letters(ctx, e.store, "", func(l *state.Letter, _ int) bool {
+	err = state.Letters(ctx, m.store, "", func(l *state.Letter, _ int) bool {
 		if l.Target == r.successor() {
-			if letters++; !e.letters.has(l, r.Target) {
+			if letters++; !m.letters.has(l, r.Target) {
 				fresh++
 			}
 		}
@@ -199,10 +198,10 @@ func (e *Engine) verifySuccessor(ctx context.Context, r *Rebuild) error {
 //
 // If it is cut short, the inputs go on feeding both. That is harmless even after the server has swapped, since the
 // same records then go to the same place twice.
-func (e *Engine) swap(ctx context.Context, r *Rebuild) error {
-	e.changing.Lock()
-	defer e.changing.Unlock()
-	t := e.running.Load()
+func (m *rebuilds) swap(ctx context.Context, r *Rebuild) error {
+	m.engine.Lock()
+	defer m.engine.Unlock()
+	t := m.engine.Running()
 	o, inputs := t.outlets[r.Target], t.config.Feeding(r.successor())
 	if o == nil || len(inputs) == 0 {
 		return errInterrupted
@@ -213,7 +212,7 @@ func (e *Engine) swap(ctx context.Context, r *Rebuild) error {
 	if err := o.flush(ctx); err != nil { // which keeps that pause short
 		return err
 	}
-	containers, err := e.containersOf(ctx, t.config, r.Target)
+	containers, err := m.claims.containersOf(ctx, t.config, r.Target)
 	if err != nil {
 		return err
 	}
@@ -222,13 +221,13 @@ func (e *Engine) swap(ctx context.Context, r *Rebuild) error {
 		names = append(names, in.Name)
 	}
 	began := time.Now()
-	blocked := slices.ContainsFunc(names, func(name string) bool { return t.sources[name] != nil && t.sources[name].plan.Load().blocked() })
-	defer e.pause(ctx, names...)()
+	blocked := slices.ContainsFunc(names, func(name string) bool { return t.sources[name] != nil && t.sources[name].blocked() })
+	defer m.engine.Pause(ctx, names...)()
 	drained := !blocked && time.Since(began) < drainLimit && ctx.Err() == nil
 	if err := o.flush(ctx); err != nil {
 		return err
 	}
-	response, err := o.rebuildStep(ctx, &pb.RebuildRequest{Step: pb.RebuildRequest_STEP_SWAP, Suffix: r.Suffix, Containers: containers, Force: r.Force})
+	response, err := rebuildStep(ctx, o, &pb.RebuildRequest{Step: pb.RebuildRequest_STEP_SWAP, Suffix: r.Suffix, Containers: containers, Force: r.Force})
 	if errors.Is(err, host.ErrFatal) && drained { // otherwise one side may merely be ahead
 		return setback{err, PhaseHeld}
 	} else if err != nil {
@@ -238,11 +237,11 @@ func (e *Engine) swap(ctx context.Context, r *Rebuild) error {
 	for _, s := range response.Swapped {
 		r.Swapped = append(r.Swapped, Swapped{s.Container, s.Successor, s.Kept})
 	}
-	if err := e.inherit(ctx, r, names); err != nil {
+	if err := m.inherit(ctx, r, names); err != nil {
 		return err
 	}
 	r.Phase, r.Trouble = PhaseFinishing, ""
-	return e.saveRebuild(ctx, *r)
+	return m.saveRebuild(ctx, *r)
 }
 
 var errStillQueued = errors.New("the queue is still being delivered")

@@ -34,7 +34,7 @@ func (s *staleSearch) relate(ctx context.Context, l *lead) error {
 			onward, fields = append(onward, t), append(fields, topField(t.field))
 		}
 	}
-	delivered, found := s.conveyor.input.Watches(r.Namespace), map[subject]bool{}
+	delivered, found := s.reads(r.Namespace), map[subject]bool{}
 	// Where keys stand for keys, a document that has gone is known too.
 	sameKeys := l.byKey() && r.LocalField == join.KeyField && !l.all
 	take := func(document *record.Record) {
@@ -63,11 +63,11 @@ func (s *staleSearch) relate(ctx context.Context, l *lead) error {
 	}
 	var err error
 	if l.all {
-		err = s.conveyor.ask(ctx, &pb.QueryRequest{Namespace: r.Namespace, Fields: fields}, visit)
+		err = s.ask(ctx, &pb.QueryRequest{Namespace: r.Namespace, Fields: fields}, visit)
 	}
 	for values := range runsOf(l.values) {
 		if err == nil {
-			err = s.conveyor.ask(ctx, &pb.QueryRequest{Namespace: r.Namespace, Field: r.LocalField, Values: packValues(values), Loose: true, Fields: fields}, visit)
+			err = s.ask(ctx, &pb.QueryRequest{Namespace: r.Namespace, Field: r.LocalField, Values: packValues(values), Loose: true, Fields: fields}, visit)
 		}
 	}
 	if err != nil {
@@ -117,4 +117,31 @@ func (d *dependencies) renewMembers(ctx context.Context, t *topic, ask asker) er
 		}
 		return w.apply(ctx)
 	})
+}
+
+// unprime has the members of every relation read again, as they must be after the input has been reset.
+func (d *dependencies) unprime(ctx context.Context) error {
+	if len(d.standing.Primed) == 0 {
+		return nil
+	}
+	d.standing.Primed = nil
+	return d.storeStanding(ctx)
+}
+
+// primed reports whether prime has nothing to do.
+func (d *dependencies) primed() bool { return len(d.unprimed()) == 0 }
+
+// prime reads the members of the relations that lack them.
+func (d *dependencies) prime(ctx context.Context, ask asker) error {
+	for _, t := range d.unprimed() {
+		d.log.Info("reading the values of a relation, so that a delete can be traced", "namespace", t.namespace, "field", t.field)
+		if err := d.renewMembers(ctx, t, ask); err != nil {
+			return err
+		}
+		d.standing.Primed = append(d.standing.Primed, t.id)
+		if err := d.storeStanding(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/datastream-director/datastream/director/host"
 	"github.com/datastream-director/datastream/plugins/record"
 )
 
@@ -54,8 +55,8 @@ func (a *audit) removeLeftovers(ctx context.Context) (removed int64, err error) 
 			if ctx.Err() != nil {
 				return nil, ctx.Err()
 			}
-			if now := a.plan.Load().linkTo(a.link.Target.Name); now.Logic != a.link.Logic {
-				return nil, verdict(fmt.Sprintf("the pipelines of target %s were edited meanwhile", now.Target.Name))
+			if now := a.currentPlan().linkTo(a.link.Target.Name); now.Logic != a.link.Logic {
+				return nil, host.Fatal(fmt.Sprintf("the pipelines of target %s were edited meanwhile", now.Target.Name))
 			}
 			if err = a.catchUp(ctx, &a.since, a.round); err == nil {
 				due, _, err = a.sift(ctx, standing)

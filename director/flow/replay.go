@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/plugins/record"
 )
@@ -40,10 +41,10 @@ func (e *Engine) Replay(ctx context.Context, matches func(*state.Letter) bool, o
 	if e.letters.full() { // one that failed again would wait for room, and so may its input already
 		return result, errors.New("the dead letters have reached dead_letter_limit, so nothing can be delivered; raise it for the replay, or purge some")
 	}
-	if err := e.letters.replaying.Acquire(ctx, 1); err != nil {
+	if err := e.replaying.Acquire(ctx, 1); err != nil {
 		return result, err
 	}
-	defer e.letters.replaying.Release(1)
+	defer e.replaying.Release(1)
 	r := replay{Engine: e, overwrite: overwrite, began: time.Now(), result: &result}
 	for after := ""; ; {
 		var page []*state.Letter
@@ -113,7 +114,7 @@ func (r replay) run(ctx context.Context, key errand, letters []*state.Letter) er
 		return nil
 	}
 	letters = slices.DeleteFunc(letters, func(letter *state.Letter) bool {
-		return slices.ContainsFunc(links, func(l *link) bool {
+		return slices.ContainsFunc(links, func(l *config.Link) bool {
 			_, why := r.meansFor(s, l, letter)
 			if why != "" {
 				r.result.skip(1, why)
@@ -128,7 +129,13 @@ func (r replay) run(ctx context.Context, key errand, letters []*state.Letter) er
 			records[by] = append(records[by], letter.Record())
 		}
 		for by := range records {
-			if err := s.redeliver(ctx, l, by, records[by]); err != nil {
+			var err error
+			if by == writeAgain {
+				err = s.outlets[l.Target.Name].writeNow(ctx, key.input, l, records[by])
+			} else {
+				err = s.resend(ctx, resend{documents: records[by], whole: by == routeAgain, only: []string{l.Target.Name}})
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -139,12 +146,12 @@ func (r replay) run(ctx context.Context, key errand, letters []*state.Letter) er
 }
 
 // linksFor returns the links that an errand's letters are for, or else why there are none.
-func linksFor(s *source, key errand) (links []*link, why string) {
+func linksFor(s *source, key errand) (links []*config.Link, why string) {
 	if s == nil {
 		return nil, fmt.Sprintf("input %s does not run here; switch it on, or purge its letters", key.input)
 	}
-	p := s.plan.Load()
-	links = slices.DeleteFunc(slices.Clone(p.links), func(l *link) bool { return key.target != "" && l.Target.Name != key.target })
+	p := s.currentPlan()
+	links = slices.DeleteFunc(slices.Clone(p.links), func(l *config.Link) bool { return key.target != "" && l.Target.Name != key.target })
 	switch {
 	case len(links) == 0:
 		why = fmt.Sprintf("input %s no longer feeds target %s; restore the route, or purge these letters", key.input, key.target)
@@ -152,7 +159,7 @@ func linksFor(s *source, key errand) (links []*link, why string) {
 		why = fmt.Sprintf("input %s feeds a dry run; turn debug.dont_send_logs off", key.input)
 	case p.input.Traits.Changes && !p.input.Watches(key.namespace):
 		why = fmt.Sprintf("input %s no longer reads %s; add it back, or purge these letters", key.input, key.namespace)
-	case p.blocked():
+	case s.blocked():
 		why = fmt.Sprintf("a plugin that input %s feeds is failing; see director status", key.input)
 	}
 	return links, why
@@ -162,7 +169,7 @@ func linksFor(s *source, key errand) (links []*link, why string) {
 var partKey = regexp.MustCompile(`:\d+$`)
 
 // meansFor returns how a letter can go along a link without replacing anything newer, or else why it cannot.
-func (r replay) meansFor(s *source, l *link, letter *state.Letter) (by means, why string) {
+func (r replay) meansFor(s *source, l *config.Link, letter *state.Letter) (by means, why string) {
 	in, t := s.input.Traits, l.Target
 	if by = routeAgain; letter.Processed {
 		by = writeAgain
@@ -182,32 +189,4 @@ func (r replay) meansFor(s *source, l *link, letter *state.Letter) (by means, wh
 		why = fmt.Sprintf("target %s could not tell these records from newer ones; run director resync --target %[1]s", t.Name)
 	}
 	return by, why
-}
-
-func (s *source) redeliver(ctx context.Context, l *link, by means, records []record.Record) error {
-	if by != writeAgain {
-		return s.resend(ctx, resend{documents: records, whole: by == routeAgain, only: []string{l.Target.Name}})
-	}
-	var containers []string
-	for i := range records {
-		containers = append(containers, records[i].Container)
-	}
-	if err := l.Target.CheckContainers(containers); err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	go func() { // an outlet that is replaced delivers no more
-		select {
-		case <-l.outlet.writing.ended:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	ledger := newLedger(s.shared, inFlightBytes(l), nil)
-	if err := ledger.send(ctx, newProcessedBatch(ctx, s.input.Name, l, records)); err != nil {
-		return err
-	}
-	ledger.close()
-	return ledger.run(ctx)
 }

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 
 	"github.com/datastream-director/datastream/director/state"
-	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
 )
 
@@ -42,7 +40,7 @@ func (s *source) resend(ctx context.Context, r resend) error {
 		return fmt.Errorf("input %s cannot read single documents again; run director resync", s.input.Name)
 	}
 	var err error
-	if r.documents, err = s.ownOf(ctx, r.documents); err != nil {
+	if r.documents, err = s.part.ownOf(ctx, r.documents); err != nil {
 		return err
 	}
 	r.outcome = make(chan error, 1)
@@ -96,12 +94,12 @@ func (s *source) resendBetweenReads(running, alive context.Context) (stop func()
 
 // serve sees to it that the resend gets its outcome, at the latest when ctx ends.
 func (c *conveyor) serve(ctx context.Context, r *resend) {
-	last := newBatch(ctx, c.input.Name)
-	last.changes, last.stored = r.changes, make(chan struct{})
+	last := newMarker(ctx, c.input.Name)
+	last.changes = r.changes
 	c.ordering.Lock()
 	defer c.ordering.Unlock()
 	// The documents get a version that is ahead of the stream, so what they join must be as new.
-	fresh := newFinder(c.ask)
+	fresh := newFinder(c.supervisor.Query)
 	read := c.lookUp
 	if r.whole {
 		read = func(_ context.Context, records []record.Record, visit func([]record.Record) error) error {
@@ -116,8 +114,9 @@ func (c *conveyor) serve(ctx context.Context, r *resend) {
 			b := newBatch(ctx, c.input.Name)
 			b.repeated, b.requested, b.only = true, r.only != nil, r.only
 			b.records, records = c.cut(records)
-			b.finder, fresh = fresh, fresh.after(nil)
-			if err := c.route(ctx, b); err != nil {
+			f := fresh
+			fresh = f.after(nil)
+			if err := c.routeWith(ctx, b, f); err != nil {
 				return err
 			}
 		}
@@ -138,33 +137,23 @@ func (c *conveyor) serve(ctx context.Context, r *resend) {
 		r.outcome <- err
 		return
 	}
-	go func() {
-		select {
-		case <-last.stored:
-		case <-ctx.Done():
-		}
-		select {
-		case <-last.stored:
-			r.outcome <- nil
-		default:
-			r.outcome <- errInterrupted
-		}
-	}()
+	go func() { r.outcome <- awaitMarker(ctx, last) }()
 }
 
 // drain waits until all that has been routed is delivered.
 func (c *conveyor) drain(ctx context.Context) error {
-	marker := newBatch(ctx, c.input.Name)
-	marker.stored = make(chan struct{})
+	marker := newMarker(ctx, c.input.Name)
 	if err := c.route(ctx, marker); err != nil {
 		return err
 	}
-	select {
-	case <-marker.stored:
-		return nil
-	case <-ctx.Done():
+	return awaitMarker(ctx, marker)
+}
+
+func awaitMarker(ctx context.Context, marker *batch) error {
+	if marker.awaitStored(ctx) != nil {
 		return errInterrupted
 	}
+	return nil
 }
 
 // lookUp has the input read documents, of which it needs the namespaces and keys, as they are now.
@@ -172,39 +161,9 @@ func (s *source) lookUp(ctx context.Context, documents []record.Record, visit fu
 	if len(documents) == 0 {
 		return nil
 	}
-	positions, err := s.positions(ctx)
+	positions, err := storedPositions(ctx, s.store, s.input.Name)
 	if err != nil {
 		return err
 	}
-	p, err := s.supervisor.Process(ctx)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	stream, err := p.Lookup(ctx, &pb.LookupRequest{Batch: new(pb.Packer).Pack(documents), Positions: positions})
-	if err == nil {
-		err = eachPage(stream.Recv, visit)
-	}
-	return p.Explain(err)
-}
-
-// eachPage visits the records in a stream's responses.
-func eachPage[T interface{ GetBatch() *pb.Batch }](receive func() (T, error), visit func([]record.Record) error) error {
-	for {
-		response, err := receive()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		var page []record.Record
-		if err == nil {
-			page, err = response.GetBatch().Unpack(nil)
-		}
-		if err == nil {
-			err = visit(page)
-		}
-		if err != nil {
-			return err
-		}
-	}
+	return s.supervisor.Lookup(ctx, documents, positions, visit)
 }

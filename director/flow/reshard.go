@@ -108,7 +108,7 @@ func Flush(ctx context.Context, o Options, cfg *config.Config) error {
 		}
 	}
 	for _, o := range e.running.Load().outlets {
-		if err := o.queue.changed.until(ctx, o.queue.empty); err != nil {
+		if err := o.queue.awaitEmpty(ctx); err != nil {
 			return err
 		}
 	}

@@ -15,7 +15,7 @@ import (
 func (e *Engine) load(ctx context.Context) (err error) {
 	e.queues, err = openQueues(ctx, e.store)
 	maps.DeleteFunc(e.queues, func(target string, _ *queue) bool { return !e.part.delivers(target) })
-	return cmp.Or(err, e.letters.load(ctx), e.loadRebuilds(ctx))
+	return cmp.Or(err, e.letters.load(ctx), e.rebuilds.loadRebuilds(ctx))
 }
 
 var errOnce = errors.New("a run with --once is using the state; try again when it has ended")
@@ -26,15 +26,14 @@ func (e *Engine) Restore(ctx context.Context, export io.Reader) (entries int, er
 	if e.once {
 		return 0, errOnce
 	}
-	e.rebuilds.asking.Lock()
-	defer e.rebuilds.asking.Unlock()
+	defer e.rebuilds.holdRequests()()
 	if entries, err = state.Stage(ctx, e.store, export); err != nil {
 		return 0, err
 	}
 	e.rebuilds.stopDriving()
 	e.changing.Lock()
 	defer e.changing.Unlock()
-	declared, running := e.rebuilds.declared, e.Started()
+	declared, running := e.declared, e.Started()
 	if running {
 		nothing := *declared
 		nothing.Inputs, nothing.Targets, e.queues = nil, nil, map[string]*queue{}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/pipelines"
@@ -12,25 +13,34 @@ import (
 	"github.com/datastream-director/datastream/plugins/record"
 )
 
-// route fills a batch's shipments.
-func (p *plan) route(ctx context.Context, b *batch) error {
-	r, ok := p.routers.Get().(*router)
-	if !ok {
-		r = &router{plan: p, workspace: pipelines.NewWorkspace(p.input.Name), loads: make([]load, len(p.links))}
-		r.workspace.Log = p.claims.log.With("input", p.input.Name)
-	}
-	r.batch, r.consultation, r.inquiry = b, consultation{}, inquiry{ctx: ctx, router: r}
-	r.workspace.Skew = b.skew
-	b.logged = slices.ContainsFunc(p.links, func(l *link) bool { return !l.Target.Mirrors() })
-	for r.workspace.Ask, r.workspace.Source = r.ask, &r.inquiry; ; r.inquiry.passes++ {
+// routeOptions say how one batch is routed.
+type routeOptions struct {
+	// finder answers its lookups.
+	finder *finder
+	// meters, if set, count what each route takes.
+	meters *meters
+	// taps and tracer are shown the records as they go.
+	taps   []*tap
+	tracer *tracer
+	// skew moves the clock of the pipelines.
+	skew time.Duration
+}
+
+// route fills a batch's shipments. It makes another pass for as long as steps have asked for joined documents, or for
+// a processor's answers, that were not there yet. Calls may be concurrent.
+func (p *plan) route(ctx context.Context, b *batch, o routeOptions) error {
+	r := p.router()
+	r.batch, r.options, r.inquiry, r.workspace.Skew = b, o, newInquiry(ctx, p.input, len(p.joins), o.finder), o.skew
+	b.logged = slices.ContainsFunc(p.links, func(l *config.Link) bool { return !l.Target.Mirrors() })
+	for {
 		r.beginPass()
 		if err := r.routeBatch(ctx); err != nil {
 			return err
 		}
-		if len(r.open) == 0 && len(r.inquiry.orders) == 0 && r.inquiry.outage == nil {
+		if len(r.open) == 0 && r.inquiry.answered() {
 			break
 		}
-		if err := r.inquiry.fetch(); err != nil {
+		if err := r.inquiry.nextPass(); err != nil {
 			return err
 		}
 		if err := r.consult(ctx, p.processors); err != nil {
@@ -39,14 +49,45 @@ func (p *plan) route(ctx context.Context, b *batch) error {
 		for _, s := range b.shipments {
 			p.records.put(s.records)
 		}
-		b.shipments, b.letters, b.filtered, b.uses = nil, nil, nil, b.uses[:0]
+		b.shipments, b.letters, b.filtered = nil, nil, nil
 	}
 	r.report()
-	b.size = b.weigh()
-	r.batch, r.source, r.consultation, r.inquiry = nil, nil, consultation{}, inquiry{}
+	b.size, b.uses = b.weigh(), r.inquiry.uses
+	p.release(r)
+	return nil
+}
+
+// presumedAddress returns where a target would put a record as it is, or nil if it would not or no route leads there.
+func (p *plan) presumedAddress(ctx context.Context, l *config.Link, source *record.Record) (*record.Address, error) {
+	w, err := p.way(ctx, source.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	at := slices.IndexFunc(w.stops, func(s *stop) bool { return s.Link == l })
+	if at < 0 {
+		return nil, nil
+	}
+	r, out := p.router(), new(record.Record)
+	defer p.release(r)
+	if r.address(out, w.stops[at], r.workspace.Begin(source)) != nil {
+		return nil, nil
+	}
+	return &out.Address, nil
+}
+
+func (p *plan) router() *router {
+	r, ok := p.routers.Get().(*router)
+	if !ok {
+		r = &router{plan: p, workspace: pipelines.NewWorkspace(p.input.Name), loads: make([]load, len(p.links))}
+		r.workspace.Log, r.workspace.Ask, r.workspace.Source = p.log.With("input", p.input.Name), r.ask, &r.inquiry
+	}
+	return r
+}
+
+func (p *plan) release(r *router) {
+	r.batch, r.source, r.options, r.consultation, r.inquiry, r.workspace.Skew = nil, nil, routeOptions{}, consultation{}, inquiry{}, 0
 	clear(r.loads)
 	p.routers.Put(r)
-	return nil
 }
 
 func (r *router) routeBatch(ctx context.Context) (err error) {
@@ -60,6 +101,7 @@ func (r *router) routeBatch(ctx context.Context) (err error) {
 			}
 			r.says = slices.Grow(r.says[:0], r.way.legs)[:r.way.legs]
 		}
+		r.inquiry.origin = r.origin
 		r.routeRecord()
 	}
 	return nil
@@ -74,8 +116,9 @@ type router struct {
 	observation
 	inquiry inquiry
 
-	batch *batch
-	loads []load // by link
+	batch   *batch
+	options routeOptions
+	loads   []load // by link
 
 	source *record.Record
 	repair bool // the source is a drop that stands for deletes
@@ -299,15 +342,7 @@ func (r *router) conclude(at *stop, it *pipelines.Item) {
 			s.held = append(s.held, l.route)
 		}
 	}
-	s.decisions = append(s.decisions, decision{r.origin, int32(len(s.records)), int32(len(s.held))})
-}
-
-func removalOf(source *record.Record) record.Record {
-	removal := record.Record{Op: record.Delete, Namespace: source.Namespace, Key: source.Key, Version: source.Version, Time: source.Time}
-	if source.Overrides() {
-		removal.Extra = &record.Extra{Overrides: true}
-	}
-	return removal
+	s.decisions = append(s.decisions, decision{origin: r.origin, recordsEnd: int32(len(s.records)), heldEnd: int32(len(s.held))})
 }
 
 func (r *router) shipment(at *stop) *shipment {
@@ -315,7 +350,7 @@ func (r *router) shipment(at *stop) *shipment {
 	if l.shipment == nil {
 		share := (len(r.batch.records) - int(r.origin)) / len(r.way.stops)
 		l.shipment = &shipment{
-			batch: r.batch, link: at.link,
+			batch: r.batch, link: at.Link, readsAgain: at.readsAgain,
 			records: r.plan.records.get(share), origins: make([]int32, 0, share), decisions: make([]decision, 0, share),
 		}
 		r.batch.shipments = append(r.batch.shipments, l.shipment)

@@ -113,7 +113,7 @@ func (s *session) prepare(ctx context.Context) (start *pb.Start, err error) {
 	s.awaiting = s.served.Awaiting
 	start = s.newStart()
 	s.served.fill(start)
-	start.Positions, err = s.positions(ctx)
+	start.Positions, err = storedPositions(ctx, s.store, in.Name)
 	return start, err
 }
 
@@ -122,9 +122,10 @@ func (s *source) newStart() *pb.Start {
 	return &pb.Start{Once: s.once, WantsChanged: wantsChanged(in), SortsKeys: sortsKeys(in), SkipMeta: !wantsMeta(in), Shard: s.part.shard()}
 }
 
-func (s *source) positions(ctx context.Context) (map[string][]byte, error) {
-	prefix, positions := state.Positions.Key(s.input.Name), map[string][]byte{}
-	return positions, s.store.Scan(ctx, prefix, nil, func(key, value []byte) bool {
+// storedPositions returns those that the store has for an input.
+func storedPositions(ctx context.Context, store state.Store, input string) (map[string][]byte, error) {
+	prefix, positions := state.Positions.Key(input), map[string][]byte{}
+	return positions, store.Scan(ctx, prefix, nil, func(key, value []byte) bool {
 		positions[string(key[len(prefix):len(key)-1])] = bytes.Clone(value)
 		return true
 	})
@@ -179,22 +180,15 @@ func (s *session) receive(ctx context.Context) error {
 			}
 			// Where a read begins is stored before any of it is written. Otherwise a read after a crash could begin
 			// later, and miss the changes in between.
-			var stored chan struct{}
-			if first && len(b.records) == 0 && len(b.changes) > 0 {
-				stored = make(chan struct{})
+			awaited := first && len(b.records) == 0 && len(b.changes) > 0
+			if awaited {
+				b.stored = make(chan struct{})
 			}
-			b.stored = stored
-			s.ordering.Lock()
-			err := s.route(ctx, b)
-			if s.ordering.Unlock(); err != nil {
+			if err = s.submit(ctx, b); err == nil && awaited {
+				err = b.awaitStored(ctx)
+			}
+			if err != nil {
 				return err
-			}
-			if stored != nil {
-				select {
-				case <-stored:
-				case <-ctx.Done():
-					return ctx.Err()
-				}
 			}
 		}
 		if s.placing {

@@ -24,7 +24,7 @@ type outcome struct {
 func simulate(ctx context.Context, in *config.Input, records []record.Record, joined map[string][]json.RawMessage) (map[string][]outcome, error) {
 	outcomes := map[string][]outcome{}
 	return outcomes, rehearse(ctx, in, func(ctx context.Context, p *plan) error {
-		d, err := newDispatcher(ctx, p.claims.store, p, func(_ context.Context, b *batch) error {
+		d, err := newDispatcher(ctx, p.store, in.Name, p.links, nil, func(_ context.Context, b *batch) error {
 			for _, s := range b.shipments {
 				for _, r := range s.records {
 					outcomes[s.link.Target.Name] = append(outcomes[s.link.Target.Name], outcome{Record: r})
@@ -41,8 +41,8 @@ func simulate(ctx context.Context, in *config.Input, records []record.Record, jo
 		})
 		for one := range slices.Chunk(records, 1) {
 			b := newBatch(ctx, in.Name)
-			if b.records, b.finder = one, newFinder(askGiven(joined)); err == nil {
-				err = p.route(ctx, b)
+			if b.records = one; err == nil {
+				err = p.route(ctx, b, routeOptions{finder: newFinder(askGiven(joined))})
 			}
 			if err == nil {
 				err = d.dispatch(ctx, []*batch{b})
@@ -59,15 +59,15 @@ func rehearse(ctx context.Context, in *config.Input, work func(context.Context, 
 		return err
 	}
 	defer store.Close()
-	s, t := &shared{log: slog.New(slog.DiscardHandler)}, &topology{processors: map[string]*processor{}}
+	log, processors := slog.New(slog.DiscardHandler), map[string]*processor{}
 	for _, c := range in.Processors {
-		t.processors[c.Fingerprint] = startProcessor(s, c, host.Supervise(c.Spec, s.log))
+		processors[c.Fingerprint] = startProcessor(c.Name, host.Supervise(c.Spec, log), newHealth(log, new(meter), checking))
 	}
-	defer inParallel(t.processors, (*processor).close)
+	defer inParallel(processors, (*processor).close)
 	ctx, cancel := context.WithTimeout(ctx, drainLimit)
 	defer cancel()
-	err = work(ctx, newPlan(in, t, &claims{store: store, log: s.log}, new(recordPool)))
-	for _, p := range t.processors {
+	err = work(ctx, newPlan(routeEnv{store: store, log: log, claims: newClaims(store, log), records: new(recordPool), processors: processors}, in))
+	for _, p := range processors {
 		if err != nil && p.health.failing() {
 			return fmt.Errorf("processor %s: %w", p.name, p.health.trouble())
 		}

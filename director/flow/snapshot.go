@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	pb "github.com/datastream-director/datastream/plugins/proto"
@@ -25,7 +24,7 @@ func (e *Engine) Status() Status {
 	}
 	for _, p := range t.processors {
 		// Steps of one type share a meter, and are shown as one.
-		c := e.describe(p.health, p.name, p.health.trouble(), now)
+		c := p.health.describe(p.name, p.health.trouble(), now)
 		if at := slices.IndexFunc(status.Processors, func(other Component) bool { return other.Name == c.Name }); at < 0 {
 			status.Processors = append(status.Processors, c)
 		} else if c.Condition != Running {
@@ -34,21 +33,25 @@ func (e *Engine) Status() Status {
 	}
 	for _, components := range [][]Component{status.Inputs, status.Targets, status.Processors} {
 		slices.SortFunc(components, byName)
+		for i := range components {
+			c := &components[i]
+			if c.Trouble = e.secrets.Redact(c.Trouble); c.LastError != nil {
+				c.LastError = &Incident{Time: c.LastError.Time, Message: e.secrets.Redact(c.LastError.Message)}
+			}
+		}
 	}
 	return status
 }
 
 // describe returns what components of all kinds have in common.
-func (s *shared) describe(h *health, typeName string, trouble error, now time.Time) Component {
+func (h *health) describe(typeName string, trouble error, now time.Time) Component {
 	c := h.meter.read(now)
-	if c.Type = typeName; c.LastError != nil {
-		c.LastError = &Incident{c.LastError.Time, s.secrets.Redact(c.LastError.Message)}
-	}
+	c.Type = typeName
 	switch {
 	case errors.Is(trouble, errStarting):
 		c.Condition = Starting
 	case trouble != nil:
-		c.Condition, c.Trouble = Failing, s.secrets.Redact(trouble.Error())
+		c.Condition, c.Trouble = Failing, trouble.Error()
 	case c.NextRun.After(now):
 		c.Condition = Waiting
 	default:
@@ -58,12 +61,12 @@ func (s *shared) describe(h *health, typeName string, trouble error, now time.Ti
 }
 
 func (s *source) status(now time.Time) Component {
-	c := s.describe(s.health, s.input.Type, s.trouble(), now)
+	c := s.health.describe(s.input.Type, s.trouble(), now)
 	if c.Lag = max(c.Lag, s.flight.lag(now)); c.Trouble != "" { // what the source has had since then is not known
 		c.Lag = max(c.Lag, s.health.troubledFor(now).Seconds())
 	}
 	if p := s.progress.Load(); p != nil && p.Done < p.Total {
-		if c.Progress = (&Progress{p.Done, p.Total, p.Bytes}); c.Condition == Running {
+		if c.Progress = (&Progress{Done: p.Done, Total: p.Total, Bytes: p.Bytes}); c.Condition == Running {
 			c.Condition = Copying
 		}
 	}
@@ -79,12 +82,12 @@ func (s *source) status(now time.Time) Component {
 }
 
 func (o *outlet) status(now time.Time) Component {
-	c := o.describe(o.health, o.target.Type, o.health.trouble(), now)
+	c := o.health.describe(o.target.Type, o.health.trouble(), now)
 	for _, l := range o.lanes {
 		c.Lag = max(c.Lag, secondsSince(l.oldest.Load(), now))
 	}
 	if q := o.queue; o.target.Queued() || !q.empty() {
-		c.Queue = &Stock{q.records.Load(), q.bytes.Load(), int64(o.target.Options.BufferLimit)}
+		c.Queue = &Stock{Records: q.records.Load(), Bytes: q.bytes.Load(), Limit: int64(o.target.Options.BufferLimit)}
 		if !q.empty() {
 			c.Lag = max(c.Lag, secondsSince(q.oldest.Load(), now))
 		}
@@ -122,11 +125,8 @@ func (e *Engine) routeStatuses(t *topology, now time.Time) []Route {
 func (box *letterbox) stock() Stock {
 	box.mu.Lock()
 	defer box.mu.Unlock()
-	return Stock{box.count, int64(box.bytes), int64(box.limit)}
+	return Stock{Records: box.count, Bytes: int64(box.bytes), Limit: int64(box.limit)}
 }
-
-// counts holds what no component's meter does.
-type counts struct{ deadLettered atomic.Int64 }
 
 // Counts are of the records since the engine was opened.
 type Counts struct {
@@ -142,7 +142,7 @@ type Counts struct {
 
 // Counts returns the counts so far, also of components that run no more.
 func (e *Engine) Counts() Counts {
-	total := Counts{DeadLettered: uint64(e.counts.deadLettered.Load()), Own: map[string]uint64{}}
+	total := Counts{DeadLettered: e.letters.made(), Own: map[string]uint64{}}
 	for _, m := range e.meters.all() {
 		c := m.read(time.Now())
 		switch c.Kind {
@@ -195,3 +195,6 @@ func (e *Engine) Troubles() []string {
 	}
 	return lines
 }
+
+// Tap returns at once. The flow never waits for a tap: what there is no room for is skipped.
+func (e *Engine) Tap(request Tap) (Tapped, error) { return e.taps.serve(request, e.secrets) }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,20 +17,36 @@ import (
 	"github.com/datastream-director/datastream/plugins/wait"
 )
 
+// inputEnv is what an input needs of its engine.
+type inputEnv struct {
+	*shared
+	meters *meters
+	taps   *taps
+	// idle, if set, reports the inputs that are started only to serve commands.
+	idle         func(*config.Input) bool
+	engineStatus func() Status
+	// changed is notified when an input ends by itself.
+	changed *signal
+	// pruneTarget removes from a target what the input's source no longer holds.
+	pruneTarget func(ctx context.Context, s *source, target string, d debt) error
+}
+
 // source is a running input.
 type source struct {
-	*shared
+	*inputEnv
 	*task
 	input      *config.Input // as it was started; the plan has the latest pipelines
 	supervisor *host.Supervisor
 	log        *slog.Logger
 	health     *health
-	plan       atomic.Pointer[plan]
-	progress   atomic.Pointer[pb.Progress]
-	flight     flight
-	resends    chan *resend
-	debts      debts
-	witnesses  witnesses
+	// outlets are those that it feeds, under any plan.
+	outlets   outlets
+	plan      atomic.Pointer[plan]
+	progress  atomic.Pointer[pb.Progress]
+	flight    flight
+	resends   chan *resend
+	debts     *debts
+	witnesses witnesses
 	// joinRounds counts the rounds that the backlog has finished.
 	joinRounds atomic.Uint64
 	// turn is held by a read or an audit of an input that does not follow.
@@ -38,20 +55,59 @@ type source struct {
 	outcome atomic.Pointer[error]
 }
 
-func startSource(s *shared, p *plan, supervisor *host.Supervisor) *source {
-	src := &source{shared: s, input: p.input, supervisor: supervisor, log: s.logOf(&p.input.Component, false), resends: make(chan *resend)}
-	src.flight.shared, src.flight.meter = s, s.meters.of(pb.KindInput, p.input.Name)
-	src.health = newHealth(src.log, src.flight.meter, reading)
-	src.debts.store, src.debts.input, src.turn = s.store, p.input.Name, semaphore.NewWeighted(1)
-	src.plan.Store(p)
-	src.task = startTask(src.run)
-	return src
+// startSource reads an input until it is finished. Running has at least the targets that it feeds.
+func startSource(env *inputEnv, p *plan, supervisor *host.Supervisor, running outlets, log *slog.Logger) *source {
+	name := p.input.Name
+	s := &source{
+		inputEnv: env, input: p.input, supervisor: supervisor, log: log, outlets: outlets{},
+		resends: make(chan *resend), debts: newDebts(env.store, name), turn: semaphore.NewWeighted(1),
+	}
+	for _, l := range p.links {
+		s.outlets[l.Target.Name] = running[l.Target.Name]
+	}
+	s.flight.meter = env.meters.of(pb.KindInput, name)
+	s.health = newHealth(log, s.flight.meter, reading)
+	s.plan.Store(p)
+	s.task = startTask(s.run)
+	return s
+}
+
+// canTakeOn reports whether the read under way would be the same for another config of the input.
+func (s *source) canTakeOn(in *config.Input) bool {
+	before := s.plan.Load().input
+	return !s.failed() && before.Options == in.Options && sameTopics(before, in) && wantsChanged(before) == wantsChanged(in) && wantsMeta(before) == wantsMeta(in) &&
+		slices.EqualFunc(before.Links, in.Links, func(a, b *config.Link) bool {
+			earlier, now := servedTargetOf(a), servedTargetOf(b)
+			return a.Target.Name == b.Target.Name && earlier.covers(now) && now.covers(earlier)
+		})
+}
+
+// takeOn routes the next batches by a plan for which canTakeOn holds.
+func (s *source) takeOn(p *plan) {
+	for i, before := range s.plan.Swap(p).links {
+		if p.input.Traits.Changes && before.Logic != p.links[i].Logic {
+			s.logEdit(before.Target.Name)
+		}
+	}
+}
+
+// currentPlan returns the latest plan.
+func (s *source) currentPlan() *plan { return s.plan.Load() }
+
+// blocked reports whether a plugin on the way is failing.
+func (s *source) blocked() bool {
+	for _, o := range s.outlets {
+		if o.health.failing() {
+			return true
+		}
+	}
+	return s.plan.Load().blocked()
 }
 
 func (s *source) run(running, alive context.Context) {
 	watching, stopWatching := context.WithCancel(running)
-	var monitor sync.WaitGroup
-	monitor.Go(func() {
+	var watchers sync.WaitGroup
+	watchers.Go(func() {
 		if wait.For(watching, checkInterval) == nil { // until then, reading tells more
 			s.health.monitor(watching, s.supervisor)
 		}
@@ -64,10 +120,10 @@ func (s *source) run(running, alive context.Context) {
 	if s.idle != nil && s.idle(s.input) {
 		<-running.Done()
 		stopWatching()
-		monitor.Wait()
+		watchers.Wait()
 		return
 	}
-	monitor.Go(func() { s.showStatus(watching) })
+	watchers.Go(func() { s.showStatus(watching) })
 	read := func() error {
 		return s.readAndPrune(running, func(reading context.Context) error {
 			stopResending()
@@ -81,10 +137,10 @@ func (s *source) run(running, alive context.Context) {
 	}
 	for s.input.Schedule != nil && !s.once && err == nil {
 		s.health.report(reading, nil)
-		err = s.atNextTick(running, &s.input.Component, time.Unix(0, 0), read)
+		err = atNextTick(running, s.store, &s.input.Component, &s.health.meter.nextRun, time.Unix(0, 0), read)
 	}
 	stopWatching()
-	monitor.Wait()
+	watchers.Wait()
 	switch {
 	case running.Err() != nil:
 		return

@@ -33,7 +33,7 @@ var errRoundEnds = errors.New("the rest is of a later round")
 
 // run takes the changed values up to a round, and removes each once its documents are stored.
 func (s *staleSearch) run(ctx context.Context, round uint64) error {
-	err := eachStoredPage(ctx, s.store, s.changed, func(page state.Changes) error {
+	err := state.EachPage(ctx, s.store, s.changed, func(page state.Changes) error {
 		s.met = map[subject]bool{}
 		var end error
 		for i, entry := range page {
@@ -89,12 +89,12 @@ func (s *staleSearch) follow(ctx context.Context, l *lead) error {
 	}
 	if l.all {
 		subjects = [][]byte{binary.BigEndian.AppendUint64(nil, l.id)}
-		if err := s.renewMembers(ctx, l.topic, s.conveyor.ask); err != nil {
+		if err := s.renewMembers(ctx, l.topic, s.ask); err != nil {
 			return err
 		}
 	}
 	for _, prefix := range subjects {
-		err := eachStoredPage(ctx, s.store, slices.Concat(s.dependents, prefix), func(page state.Changes) error {
+		err := state.EachPage(ctx, s.store, slices.Concat(s.dependents, prefix), func(page state.Changes) error {
 			for _, entry := range page {
 				s.draft.add(slices.Concat(s.stale, entry.Key[len(s.dependents)+len(subject{}):]))
 			}

@@ -13,7 +13,7 @@ import (
 func (e *Engine) Standby(ctx context.Context, cfg *config.Config) error {
 	e.secrets.Add(cfg.Secrets...)
 	e.idle = func(in *config.Input) bool {
-		return !e.rebuilds.inStandby.Load() || !slices.ContainsFunc(in.Links, func(l *config.Link) bool { return l.Target.IsSuccessor() })
+		return !e.rebuildInStandby.Load() || !slices.ContainsFunc(in.Links, func(l *config.Link) bool { return l.Target.IsSuccessor() })
 	}
 	e.changing.Lock()
 	defer e.changing.Unlock()
@@ -24,7 +24,7 @@ func (e *Engine) Standby(ctx context.Context, cfg *config.Config) error {
 }
 
 // RebuildInStandby has the inputs of a later Standby read, if they feed a rebuild.
-func (e *Engine) RebuildInStandby() { e.rebuilds.inStandby.Store(true) }
+func (e *Engine) RebuildInStandby() { e.rebuildInStandby.Store(true) }
 
 // Started reports whether the engine has a config.
 func (e *Engine) Started() bool { return e.running.Load().config != nil }

@@ -14,7 +14,7 @@ import (
 
 func TestLagIsTheAgeOfTheOldestChangeAndRateIsOfTheLastSeconds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		f := &flight{shared: new(shared), meter: new(meter)}
+		f := &flight{meter: new(meter)}
 		expect := func(when string, lag, rate float64) {
 			c := f.meter.read(time.Now())
 			if gotLag, gotRate := max(c.Lag, f.lag(time.Now())), c.Rate; gotLag != lag || gotRate != rate {
@@ -44,9 +44,9 @@ func TestLagIsTheAgeOfTheOldestChangeAndRateIsOfTheLastSeconds(t *testing.T) {
 
 func TestATapIsBoundedAndExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		e := &Engine{shared: &shared{secrets: new(config.Redactor)}}
+		var open taps
 		pass := func(size int) {
-			r := &router{workspace: pipelines.NewWorkspace("in"), batch: &batch{records: make([]record.Record, 50), taps: e.taps.all()}}
+			r := &router{workspace: pipelines.NewWorkspace("in"), batch: &batch{records: make([]record.Record, 50)}, options: routeOptions{taps: open.all()}}
 			for i := range r.batch.records {
 				r.batch.records[i].Body = []byte(`"` + strings.Repeat("x", size) + `"`)
 			}
@@ -54,7 +54,7 @@ func TestATapIsBoundedAndExpires(t *testing.T) {
 			r.report()
 		}
 		expect := func(what string, shown, skipped int) {
-			if seen, err := e.Tap(Tap{ID: "a", Rate: 20}); err != nil || len(seen.Sightings) != shown || seen.Skipped != skipped {
+			if seen, err := open.serve(Tap{ID: "a", Rate: 20}, new(config.Redactor)); err != nil || len(seen.Sightings) != shown || seen.Skipped != skipped {
 				t.Errorf("%s: %d are shown and %d skipped, not %d and %d (%v)", what, len(seen.Sightings), seen.Skipped, shown, skipped, err)
 			}
 		}
@@ -65,7 +65,7 @@ func TestATapIsBoundedAndExpires(t *testing.T) {
 		time.Sleep(time.Second)
 		pass(tapBytes / 8)
 		expect("by size", 8, 42)
-		if time.Sleep(tapLease + time.Second); len(e.taps.all()) != 0 {
+		if time.Sleep(tapLease + time.Second); len(open.all()) != 0 {
 			t.Error("a tap has outlasted its caller")
 		}
 	})

@@ -7,7 +7,6 @@ import (
 
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/pipelines"
-	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/record"
 )
 
@@ -16,7 +15,7 @@ const leastSourceVersion = 1 << 48
 
 // sweep carries out a drop by scanning its container and deleting the documents that are ours.
 func (l *ledger) sweep(ctx context.Context, s *shipment) error {
-	drop, o := s.records[0], s.link.outlet
+	drop, o := s.records[0], l.outlets[s.link.Target.Name]
 	if o.target.Options.Debug.DontSendLogs {
 		return nil
 	}
@@ -45,7 +44,7 @@ func (l *ledger) sweep(ctx context.Context, s *shipment) error {
 	}
 	return o.health.retry(ctx, sweeping, func() error {
 		removed, left := 0, 0
-		err := o.scan(ctx, drop.Container, func(page []record.Record) error {
+		err := o.supervisor.Scan(ctx, drop.Container, func(page []record.Record) error {
 			var removals []record.Record
 			for _, found := range page {
 				switch {
@@ -140,18 +139,4 @@ func narrow(owns func(id []byte) bool, share *record.Share, drop *shipment, pref
 		key, ends := bytes.CutSuffix(key, around[1])
 		return starts && ends && owns(id) && share.Removes(key)
 	}
-}
-
-func (o *outlet) scan(ctx context.Context, container string, visit func([]record.Record) error) error {
-	p, err := o.supervisor.Process(ctx)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	stream, err := p.Scan(ctx, &pb.ScanRequest{Container: container})
-	if err == nil {
-		err = eachPage(stream.Recv, visit)
-	}
-	return p.Explain(err)
 }

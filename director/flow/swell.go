@@ -36,5 +36,5 @@ func (s *swell) cut(records []record.Record) (head, rest []record.Record) {
 
 // weigh returns what records count while they are routed. It lets a few pieces wait for their queries together.
 func (s *swell) weigh(records []record.Record) int64 {
-	return max(int64(sizeOf(records)), int64(len(records))*s.bytes.Load()/4)
+	return max(int64(record.SizeOf(records)), int64(len(records))*s.bytes.Load()/4)
 }

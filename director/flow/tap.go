@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/datastream-director/datastream/director/config"
 )
 
 // These bound what taps can cost the flow.
@@ -122,18 +124,18 @@ func (ts *taps) close(t *tap) {
 	ts.open.Store(new(slices.DeleteFunc(slices.Clone(ts.all()), func(other *tap) bool { return other == t })))
 }
 
-// Tap returns at once. The flow never waits for a tap: what there is no room for is skipped.
-func (e *Engine) Tap(request Tap) (Tapped, error) {
-	t, err := e.taps.renew(request)
+// serve opens, renews or closes a tap, and returns what it has seen since the last call.
+func (ts *taps) serve(request Tap, secrets *config.Redactor) (Tapped, error) {
+	t, err := ts.renew(request)
 	if err != nil {
 		return Tapped{}, err
 	}
 	if request.Close {
-		e.taps.close(t)
+		ts.close(t)
 	}
 	seen := t.take()
 	for i := range seen.Sightings {
-		seen.Sightings[i].redact(e.secrets)
+		seen.Sightings[i].redact(secrets)
 	}
 	return seen, nil
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/datastream-director/datastream/director/config"
@@ -73,7 +73,7 @@ func (e *Engine) verifyTarget(ctx context.Context, t *topology, name string, v V
 	total := Report{Target: name, Skipped: true}
 	for _, in := range t.config.Inputs {
 		s := t.sources[in.Name]
-		l := s.plan.Load().linkTo(name)
+		l := s.currentPlan().linkTo(name)
 		if l == nil {
 			continue
 		}
@@ -81,7 +81,7 @@ func (e *Engine) verifyTarget(ctx context.Context, t *topology, name string, v V
 			total.note("%s", reason)
 			continue
 		}
-		report, err := s.verify(ctx, name, v)
+		report, err := verifyInput(ctx, s, name, v)
 		if err != nil {
 			return total, err
 		}
@@ -114,16 +114,8 @@ func unverifiable(in *config.Input, t *config.Target) string {
 	return ""
 }
 
-// linkTo returns nil if the input does not feed the target.
-func (p *plan) linkTo(target string) *link {
-	if at := slices.IndexFunc(p.links, func(l *link) bool { return l.Target.Name == target }); at >= 0 {
-		return p.links[at]
-	}
-	return nil
-}
-
-// verify audits one target, between two reads if the input does not follow.
-func (s *source) verify(ctx context.Context, target string, v Verification) (report Report, err error) {
+// verifyInput audits what an input has written to one target, between two reads if the input does not follow.
+func verifyInput(ctx context.Context, s *source, target string, v Verification) (report Report, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
@@ -134,7 +126,7 @@ func (s *source) verify(ctx context.Context, target string, v Verification) (rep
 		}
 	}()
 	err = s.alone(ctx, func() error {
-		return s.audit(ctx, target, v, func(a *audit) error {
+		return withAudit(ctx, s, target, v, func(a *audit) error {
 			err := a.verify(ctx)
 			report = a.report
 			return err
@@ -161,7 +153,7 @@ func (e *Engine) verifyOnSchedule(o *outlet) func(running, alive context.Context
 		schedule := &config.Component{Kind: "verify", Spec: o.target.Spec, Schedule: o.target.VerifySchedule}
 		schedule.Name = e.part.ownName(name)
 		for running.Err() == nil {
-			if e.atNextTick(running, schedule, time.Now(), func() error { return e.verifyAndLog(running, o) }) != nil {
+			if atNextTick(running, e.store, schedule, new(atomic.Pointer[time.Time]), time.Now(), func() error { return e.verifyAndLog(running, o) }) != nil {
 				_ = wait.For(running, checkInterval) // the loop ends with running
 			}
 		}

@@ -72,7 +72,7 @@ func unmarked[T any](ctx context.Context, w worksheet, t tag, items []T, printOf
 }
 
 func (a *audit) placesKey(namespace string, key record.Key) []byte {
-	return appendIdentity(placesPrefix(a.input.Name, a.link.Target.Name, namespace), key)
+	return placesKey(a.input.Name, a.link.Target.Name, namespace, key)
 }
 
 func printOfPlaces(key []byte) fingerprint { return xxh3.Hash128(key).Bytes() }
@@ -157,7 +157,7 @@ func (a *audit) file(ctx context.Context, findings []finding) error {
 // findings visits those of a round, in pages.
 func (w worksheet) findings(ctx context.Context, round byte, size int, visit func([]finding) error) error {
 	var page []finding
-	err := eachStoredPage(ctx, w.Store, []byte{byte(found), round}, func(entries state.Changes) (err error) {
+	err := state.EachPage(ctx, w.Store, []byte{byte(found), round}, func(entries state.Changes) (err error) {
 		for i := 0; i < len(entries) && err == nil; i++ {
 			page = append(page, finding{})
 			if err = json.Unmarshal(entries[i].Value, &page[len(page)-1]); err == nil && len(page) == size {

@@ -25,3 +25,11 @@ var (
 func Start(ctx context.Context, exe Executable, log *slog.Logger) (*Process, error) {
 	return process.Start(ctx, exe, log)
 }
+
+// Fatal is an error of the engine's own that, like ErrFatal, trying again cannot cure.
+type Fatal string
+
+func (f Fatal) Error() string { return string(f) }
+
+// Is makes it match ErrFatal.
+func (f Fatal) Is(other error) bool { return other == ErrFatal }

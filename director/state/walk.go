@@ -71,3 +71,22 @@ func EachJSON[T any](ctx context.Context, s Store, prefix []byte, visit func(key
 	})
 	return cmp.Or(err, damaged)
 }
+
+// EachPage visits the entries under a prefix, some at a time. The visitor may keep them, and change the store.
+func EachPage(ctx context.Context, store Store, prefix []byte, visit func(page Changes) error) error {
+	const pageSize = 1000
+	for from := prefix; ; {
+		var page Changes
+		err := store.Scan(ctx, prefix, from, func(key, value []byte) bool {
+			page.Set(bytes.Clone(key), bytes.Clone(value))
+			return len(page) < pageSize
+		})
+		if err != nil || len(page) == 0 {
+			return err
+		}
+		from = append(bytes.Clone(page[len(page)-1].Key), 0)
+		if err := visit(page); err != nil || len(page) < pageSize {
+			return err
+		}
+	}
+}

@@ -140,3 +140,11 @@ func (r *Record) EncodeJSON(dst []byte, encoder *rawbson.JSONEncoder) ([]byte, e
 	}
 	return appendJSONLine(dst, r.Body, encoder.OmitID), nil
 }
+
+// SizeOf adds up the sizes of records.
+func SizeOf(records []Record) (size int) {
+	for i := range records {
+		size += records[i].Size()
+	}
+	return size
+}
