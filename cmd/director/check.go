@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/datastream-director/datastream/director/config"
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/joins"
 	"github.com/datastream-director/datastream/director/host"
 	"github.com/datastream-director/datastream/director/state"
 )
@@ -94,7 +94,7 @@ func checkState(ctx context.Context, uri string, secrets *config.Redactor) check
 }
 
 func checkJoins(ctx context.Context, in *config.Input, supervisor *host.Supervisor) error {
-	advice, err := flow.AdviseOnJoins(ctx, in, supervisor)
+	advice, err := joins.Advise(ctx, in, supervisor)
 	if len(advice) > 0 {
 		return errors.New(strings.Join(advice, ". "))
 	}

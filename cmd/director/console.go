@@ -13,7 +13,7 @@ import (
 
 	"github.com/datastream-director/datastream/director/admin"
 	"github.com/datastream-director/datastream/director/config"
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
 	"github.com/datastream-director/datastream/director/state"
 )
 
@@ -48,7 +48,7 @@ func consoleCommand() *cobra.Command {
 
 // consoleAddress returns where a browser on this machine finds the console, or nothing. In a cluster it prefers a
 // member on this machine.
-func consoleAddress(status flow.Status) string {
+func consoleAddress(status monitor.Status) string {
 	here, elsewhere := reachable(status.Listen, "127.0.0.1"), ""
 	if status.Cluster != nil {
 		self, _ := os.Hostname()

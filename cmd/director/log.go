@@ -5,7 +5,7 @@ import (
 	"sync"
 
 	"github.com/datastream-director/datastream/director/config"
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
 	"github.com/datastream-director/datastream/director/logging"
 )
 
@@ -27,7 +27,7 @@ func (r *runner) openLog(s config.LogSettings) (closeLog func(), err error) {
 }
 
 // announce tells the log and the service manager how director is doing, until ctx ends.
-func (r *runner) announce(ctx context.Context, status func() flow.Status) {
+func (r *runner) announce(ctx context.Context, status func() monitor.Status) {
 	var stats sync.WaitGroup
 	defer stats.Wait()
 	stats.Go(func() { logging.Stats(ctx, r.debugLog, r.statsInterval, status) }) // which were asked for, whatever the level

@@ -10,13 +10,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/datastream-director/datastream/director/admin"
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/rebuild"
 )
 
 func rebuildCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "rebuild", Short: "Fill a new index while the old one serves, verify it, and swap the alias"}
 	format, yes := formatFlag(cmd), yesFlag(cmd)
-	var request flow.RebuildRequest
+	var request rebuild.Request
 	cmd.Flags().StringVar(&request.Target, "target", "", "the target, if several can be rebuilt")
 	cmd.Flags().BoolVar(&request.Force, "force", false, "swap even if searchers will find fewer documents")
 	cmd.Flags().BoolVar(&request.Cancel, "cancel", false, "give the rebuild up, and remove the new index")
@@ -48,9 +48,9 @@ func rebuildCommand() *cobra.Command {
 		default:
 			printRebuild(out, r)
 		}
-		if err == nil && r.Phase == flow.PhaseHeld {
+		if err == nil && r.Phase == rebuild.PhaseHeld {
 			return exitDifferences
-		} else if err == nil && r.Phase == flow.PhaseCancelled && !request.Cancel {
+		} else if err == nil && r.Phase == rebuild.PhaseCancelled && !request.Cancel {
 			return exitFailure
 		}
 		return err
@@ -59,7 +59,7 @@ func rebuildCommand() *cobra.Command {
 
 func showRebuilds(w io.Writer, client *admin.Client, target string, format format) error {
 	all, err := client.Rebuilds()
-	all = slices.DeleteFunc(all, func(r flow.Rebuild) bool { return cmp.Or(target, r.Target) != r.Target })
+	all = slices.DeleteFunc(all, func(r rebuild.Rebuild) bool { return cmp.Or(target, r.Target) != r.Target })
 	switch {
 	case err != nil:
 		return err
@@ -75,9 +75,9 @@ func showRebuilds(w io.Writer, client *admin.Client, target string, format forma
 }
 
 // followRebuild reports each turn that a rebuild takes, until it is over or held.
-func followRebuild(w io.Writer, client *admin.Client, r flow.Rebuild) (flow.Rebuild, error) {
+func followRebuild(w io.Writer, client *admin.Client, r rebuild.Rebuild) (rebuild.Rebuild, error) {
 	const pollInterval, reportInterval = 100 * time.Millisecond, 10 * time.Second
-	var shown flow.Rebuild
+	var shown rebuild.Rebuild
 	var shownAt time.Time
 	for r.Phase.HasWork() {
 		if r.Phase != shown.Phase || r.Trouble != shown.Trouble || time.Since(shownAt) >= reportInterval {
@@ -86,7 +86,7 @@ func followRebuild(w io.Writer, client *admin.Client, r flow.Rebuild) (flow.Rebu
 		}
 		time.Sleep(pollInterval)
 		all, err := client.Rebuilds()
-		at := slices.IndexFunc(all, func(other flow.Rebuild) bool { return other.Target == r.Target })
+		at := slices.IndexFunc(all, func(other rebuild.Rebuild) bool { return other.Target == r.Target })
 		if err != nil {
 			return r, fmt.Errorf("director is gone (%w); the rebuild goes on when it is started again, or with director rebuild", err)
 		} else if at < 0 {
@@ -97,7 +97,7 @@ func followRebuild(w io.Writer, client *admin.Client, r flow.Rebuild) (flow.Rebu
 	return r, nil
 }
 
-func printRebuild(w io.Writer, r flow.Rebuild) {
+func printRebuild(w io.Writer, r rebuild.Rebuild) {
 	fmt.Fprintf(w, "the rebuild of %s is %s", r.Target, r.Phase)
 	if p := r.Progress; p != nil && p.Done < p.Total {
 		fmt.Fprintf(w, ", %d of %d", p.Done, p.Total)
@@ -105,7 +105,7 @@ func printRebuild(w io.Writer, r flow.Rebuild) {
 	if why := cmp.Or(r.Trouble, r.Cause); why != "" {
 		fmt.Fprint(w, ": ", printable(why))
 	}
-	if fmt.Fprintln(w); r.Phase == flow.PhaseHeld {
+	if fmt.Fprintln(w); r.Phase == rebuild.PhaseHeld {
 		fmt.Fprintln(w, "the old index still serves; mend that and run director rebuild again, swap all the same with --force, or give up with --cancel")
 	}
 	for _, s := range r.Swapped {

@@ -8,6 +8,7 @@ import (
 	"github.com/datastream-director/datastream/director/cluster"
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
 	"github.com/datastream-director/datastream/director/state"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 )
@@ -17,7 +18,7 @@ type worker interface {
 	Apply(context.Context, *config.Config) (flow.Changes, error)
 	Wait(context.Context) error
 	Close(context.Context)
-	Status() flow.Status
+	Status() monitor.Status
 	Progress() map[string]*pb.Progress
 	Counts() flow.Counts
 }
@@ -28,7 +29,7 @@ type seat struct {
 	worker  worker
 	service *admin.Service
 	// status is that of this process alone.
-	status func() flow.Status
+	status func() monitor.Status
 	// commands serves the console, and serve lets the command line in.
 	commands *admin.Client
 	serve    func() (stop func(), err error)
@@ -45,7 +46,7 @@ func openLone(ctx context.Context, dir string, o flow.Options, reloader *admin.R
 	service := &admin.Service{Store: o.Store, Engine: engine, Reloader: reloader}
 	return &seat{
 		store: o.Store, worker: engine, service: service, commands: service.Client(),
-		status: func() flow.Status { return reloader.Complete(engine.Status()) },
+		status: func() monitor.Status { return reloader.Complete(engine.Status()) },
 		serve:  func() (func(), error) { return service.Serve(dir) },
 	}, nil
 }
@@ -59,7 +60,7 @@ func openMember(_ context.Context, uri string, o flow.Options, reloader *admin.R
 	service := &admin.Service{Store: store, Reloader: reloader}
 	member := cluster.NewMember(cluster.Options{
 		Store: store, Engine: o, Answer: service.Answer, AnswerFor: service.AnswerFor,
-		Complete: func(status flow.Status) flow.Status {
+		Complete: func(status monitor.Status) monitor.Status {
 			status.Listen = service.Listen
 			return reloader.Complete(status)
 		},

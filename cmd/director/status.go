@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/datastream-director/datastream/director/admin"
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
 	"github.com/datastream-director/datastream/director/state"
 )
 
@@ -32,7 +32,7 @@ func statusCommand() *cobra.Command {
 		if format.isJSON() {
 			return printJSON(cmd.OutOrStdout(), struct {
 				Ready bool `json:"ready"`
-				flow.Status
+				monitor.Status
 			}{len(status.Troubles) == 0, status})
 		}
 		if !*routes {
@@ -43,7 +43,7 @@ func statusCommand() *cobra.Command {
 	})
 }
 
-func printStatus(w io.Writer, s flow.Status) {
+func printStatus(w io.Writer, s monitor.Status) {
 	verdict := "ready"
 	if len(s.Troubles) > 0 {
 		verdict = "NOT READY"
@@ -54,17 +54,17 @@ func printStatus(w io.Writer, s flow.Status) {
 	fmt.Fprintf(w, "%s, %s\n", verdict, english.Plural(int(s.DeadLetters.Records), "dead letter", ""))
 	printLines(w, "  ", slices.Concat(s.Troubles, s.Notes))
 
-	printTable(w, "INPUT\tTYPE\tCONDITION\tLAG\tRATE\tREAD\tWRITTEN\tQUEUED\tFILTERED\tDEAD", s.Inputs, func(c flow.Component) []string {
+	printTable(w, "INPUT\tTYPE\tCONDITION\tLAG\tRATE\tREAD\tWRITTEN\tQUEUED\tFILTERED\tDEAD", s.Inputs, func(c monitor.Component) []string {
 		r := c.Records
 		return append(commonCells(c), amounts(r.In, r.Written, r.Queued, r.Filtered, r.DeadLettered)...)
 	})
-	printTable(w, "ROUTE\tRATE\tTAKEN\tFILTERED", s.Routes, func(r flow.Route) []string {
+	printTable(w, "ROUTE\tRATE\tTAKEN\tFILTERED", s.Routes, func(r monitor.Route) []string {
 		return append([]string{r.Name, perSecond(r.Rate)}, amounts(r.In, r.Filtered)...)
 	})
-	printTable(w, "PROCESSOR\tCONDITION\tRATE\tPASSED\tFILTERED\tFAILED", s.Processors, func(c flow.Component) []string {
+	printTable(w, "PROCESSOR\tCONDITION\tRATE\tPASSED\tFILTERED\tFAILED", s.Processors, func(c monitor.Component) []string {
 		return append([]string{c.Name, string(c.Condition), perSecond(c.Rate)}, amounts(c.Records.Written, c.Records.Filtered, c.Records.DeadLettered)...)
 	})
-	printTable(w, "TARGET\tTYPE\tCONDITION\tLAG\tRATE\tWRITTEN\tREJECTED\tQUEUE", s.Targets, func(c flow.Component) []string {
+	printTable(w, "TARGET\tTYPE\tCONDITION\tLAG\tRATE\tWRITTEN\tREJECTED\tQUEUE", s.Targets, func(c monitor.Component) []string {
 		queue := "-"
 		if q := c.Queue; q != nil {
 			queue = fmt.Sprintf("%s (%s of %s)", humanize.Comma(q.Records), humanize.Bytes(uint64(q.Bytes)), humanize.Bytes(uint64(q.Limit)))
@@ -83,7 +83,7 @@ func printStatus(w io.Writer, s flow.Status) {
 }
 
 // remarks returns what is known of a component and has no column.
-func remarks(c flow.Component, now time.Time) (lines []string) {
+func remarks(c monitor.Component, now time.Time) (lines []string) {
 	if p := c.Progress; p != nil {
 		amount := humanize.Comma
 		if p.Bytes {
@@ -149,7 +149,7 @@ func printLines(w io.Writer, indent string, lines []string) {
 	}
 }
 
-func commonCells(c flow.Component) []string {
+func commonCells(c monitor.Component) []string {
 	return []string{c.Name, c.Type, string(c.Condition), fmt.Sprintf("%.1fs", c.Lag), perSecond(c.Rate)}
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/coreos/go-systemd/v22/daemon"
 
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
 )
 
 // systemd tells the service manager what director is doing. Without one it does nothing.
@@ -28,7 +28,7 @@ func (s systemd) reloading() (done func()) {
 
 // attend reports readiness, and then the status, until ctx ends. A server that is away is no reason to be restarted,
 // so the watchdog is fed for as long as the engine answers.
-func (s systemd) attend(ctx context.Context, status func() flow.Status) {
+func (s systemd) attend(ctx context.Context, status func() monitor.Status) {
 	if os.Getenv("NOTIFY_SOCKET") == "" {
 		return
 	}

@@ -18,14 +18,14 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/datastream-director/datastream/director/admin"
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/tap"
 	"github.com/datastream-director/datastream/director/logging"
 )
 
 func tapCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "tap", Short: "Show live records as they are read and as their targets get them, or before and after one pipeline"}
 	format, flags := formatFlag(cmd), cmd.Flags()
-	var request flow.Tap
+	var request tap.Request
 	flags.StringVar(&request.Input, "input", "", "only the records of this input")
 	flags.StringVar(&request.Route, "route", "", "only those that this route takes")
 	flags.StringVar(&request.Target, "target", "", "only those for this target")
@@ -44,10 +44,10 @@ func tapCommand() *cobra.Command {
 		}
 		show := printSighting
 		if format.isJSON() {
-			show = printLine[flow.Sighting]
+			show = printLine[tap.Sighting]
 		}
 		shown, opened, noting := uint(0), false, rate.Sometimes{Interval: 5 * time.Second}
-		return client.Tap(ctx, request, func(seen flow.Tapped) (err error) {
+		return client.Tap(ctx, request, func(seen tap.Sample) (err error) {
 			if !opened {
 				opened = true
 				fmt.Fprintln(cmd.ErrOrStderr(), "waiting for records")
@@ -67,8 +67,8 @@ func tapCommand() *cobra.Command {
 		})
 	})
 	cmd.Args = cobra.MatchAll(cmd.Args, func(*cobra.Command, []string) error {
-		if request.Rate < 1 || request.Rate > flow.MostTapRate {
-			return fmt.Errorf("--rate must be from 1 to %d", flow.MostTapRate)
+		if request.Rate < 1 || request.Rate > tap.MostRate {
+			return fmt.Errorf("--rate must be from 1 to %d", tap.MostRate)
 		}
 		return nil
 	})
@@ -82,7 +82,7 @@ func printLine[T any](w io.Writer, value T) error {
 	return encoder.Encode(value)
 }
 
-func printSighting(w io.Writer, s flow.Sighting) error {
+func printSighting(w io.Writer, s tap.Sighting) error {
 	from := fmt.Sprintf("%s: %s %s %s", s.Input, s.Before.Op, s.Before.Namespace, s.Before.Key)
 	if s.Routes != nil {
 		from += ", by route " + strings.Join(s.Routes, ", ")
@@ -105,7 +105,7 @@ func printSighting(w io.Writer, s flow.Sighting) error {
 	return err
 }
 
-func printBody(w io.Writer, prefix string, v flow.View) error {
+func printBody(w io.Writer, prefix string, v tap.View) error {
 	if fmt.Fprint(w, prefix); v.Body != nil {
 		return printLine(w, v.Body)
 	}

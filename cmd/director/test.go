@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/trial"
 )
 
 type tested struct {
@@ -32,7 +32,7 @@ func testCommand() *cobra.Command {
 		}
 		results, failed := make([]tested, len(cfg.Tests)), 0
 		for i, test := range cfg.Tests {
-			differences, err := flow.RunTest(cmd.Context(), cfg, test)
+			differences, err := trial.RunTest(cmd.Context(), cfg, test)
 			if err != nil {
 				return fmt.Errorf("%s: %w", test.Place, err)
 			}

@@ -15,13 +15,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/datastream-director/datastream/director/admin"
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/verify"
 )
 
 func verifyCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "verify", Short: "Compare the targets with their sources, and repair what differs"}
 	format := formatFlag(cmd)
-	var request flow.Verification
+	var request verify.Request
 	var rate uint32
 	cmd.Flags().StringVar(&request.Target, "target", "", "verify only this target")
 	cmd.Flags().BoolVar(&request.Repair, "repair", false, "send again what is missing or stale, and remove what is extra")
@@ -50,16 +50,16 @@ func verifyCommand() *cobra.Command {
 		switch {
 		case err != nil:
 			return err
-		case !slices.ContainsFunc(reports, func(r flow.Report) bool { return !r.Skipped }):
+		case !slices.ContainsFunc(reports, func(r verify.Report) bool { return !r.Skipped }):
 			return errors.New("nothing could be verified")
-		case slices.ContainsFunc(reports, func(r flow.Report) bool { return r.Drift() > 0 }):
+		case slices.ContainsFunc(reports, func(r verify.Report) bool { return r.Drift() > 0 }):
 			return exitDifferences
 		}
 		return nil
 	})
 }
 
-func printReports(w io.Writer, reports []flow.Report, repaired bool) {
+func printReports(w io.Writer, reports []verify.Report, repaired bool) {
 	for _, r := range reports {
 		switch fmt.Fprintf(w, "target %s: ", r.Target); {
 		case r.Skipped:
@@ -83,7 +83,7 @@ func printReports(w io.Writer, reports []flow.Report, repaired bool) {
 	}
 }
 
-func closingLines(r *flow.Report, repaired bool) (lines []string) {
+func closingLines(r *verify.Report, repaired bool) (lines []string) {
 	count := func(n int64, what string) {
 		if n > 0 {
 			lines = append(lines, fmt.Sprintf("%d %s", n, what))

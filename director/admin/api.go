@@ -11,6 +11,10 @@ import (
 
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
+	"github.com/datastream-director/datastream/director/flow/route"
+	"github.com/datastream-director/datastream/director/flow/tap"
+	"github.com/datastream-director/datastream/director/flow/trial"
 	"github.com/datastream-director/datastream/director/state"
 )
 
@@ -22,7 +26,7 @@ type api struct {
 
 func (a *api) handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /api/status", get(func(*http.Request) (flow.Status, error) { return a.Commands.Status() }))
+	mux.Handle("GET /api/status", get(func(*http.Request) (monitor.Status, error) { return a.Commands.Status() }))
 	mux.Handle("GET /api/history", get(func(r *http.Request) (map[string][]sample, error) {
 		after, _ := strconv.ParseInt(r.FormValue("after"), 10, 64) // none is all
 		return a.history.since(r.Form["of"], after), nil
@@ -33,7 +37,7 @@ func (a *api) handler() http.Handler {
 	mux.Handle("POST /api/letters/list", post(a.letters))
 	mux.Handle("POST /api/letters/replay", post(func(_ context.Context, f Filter) (flow.Replayed, error) { return a.Commands.Replay(f, false) }))
 	mux.Handle("POST /api/letters/purge", post(func(_ context.Context, f Filter) (int, error) { return a.Commands.Purge(f) }))
-	mux.Handle("POST /api/play", post(func(ctx context.Context, t flow.Trial) (*flow.Trace, error) { return flow.Play(ctx, a.Config(), t) }))
+	mux.Handle("POST /api/play", post(func(ctx context.Context, t trial.Trial) (*route.Trace, error) { return trial.Play(ctx, a.Config(), t) }))
 	mux.Handle("POST /api/sample", post(a.sample))
 	return mux
 }
@@ -72,7 +76,7 @@ type shownLetter struct {
 	ID     string    `json:"id"`
 	Time   time.Time `json:"time"`
 	Reason string    `json:"reason"`
-	Record flow.View `json:"record"`
+	Record tap.View  `json:"record"`
 }
 
 var errEnough = errors.New("enough")
@@ -84,7 +88,7 @@ func (a *api) letters(_ context.Context, f Filter) ([]shownLetter, error) {
 	secrets.Add(a.Config().Secrets...)
 	shown := []shownLetter{}
 	err := a.Commands.Letters(f, func(l *state.Letter) error {
-		view := flow.ViewOf(new(l.Record()))
+		view := tap.ViewOf(new(l.Record()))
 		view.Redact(&secrets)
 		if shown = append(shown, shownLetter{l.ID(), l.Time, l.Reason, view}); len(shown) == most {
 			return errEnough
@@ -98,12 +102,12 @@ func (a *api) letters(_ context.Context, f Filter) ([]shownLetter, error) {
 }
 
 // sample waits a little for a live record, to try in the playground.
-func (a *api) sample(ctx context.Context, request flow.Tap) (found *flow.View, err error) {
+func (a *api) sample(ctx context.Context, request tap.Request) (found *tap.View, err error) {
 	const patience = 10 * time.Second
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	request.Rate = 10
-	err = a.Commands.Tap(ctx, request, func(seen flow.Tapped) error {
+	err = a.Commands.Tap(ctx, request, func(seen tap.Sample) error {
 		for _, s := range seen.Sightings {
 			if s.Before.Body != nil {
 				found = &s.Before

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
 )
 
 const (
@@ -43,7 +43,7 @@ func (h *history) follow(ctx context.Context, commands *Client) {
 }
 
 // add forgets the components that the status lacks.
-func (h *history) add(now time.Time, status flow.Status) {
+func (h *history) add(now time.Time, status monitor.Status) {
 	latest := map[string]sample{}
 	note := func(key string, rate, lag float64) {
 		latest[key] = sample{now.Unix(), latest[key].Rate + float32(rate), max(latest[key].Lag, float32(lag))}

@@ -9,17 +9,17 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
 )
 
-func metricsHandler(status func() flow.Status) http.Handler {
+func metricsHandler(status func() monitor.Status) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(statusCollector(status), collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError, MaxRequestsInFlight: 8})
 }
 
 // statusCollector makes the metrics from a status when they are asked for, so the flow updates none.
-type statusCollector func() flow.Status
+type statusCollector func() monitor.Status
 
 // Describe leaves the collector unchecked, since what it has depends on the config.
 func (statusCollector) Describe(chan<- *prometheus.Desc) {}
@@ -33,7 +33,7 @@ func (status statusCollector) Collect(out chan<- prometheus.Metric) {
 	all.gauge("dead_letters", "Dead letters in the state.", float64(s.DeadLetters.Records))
 	all.gauge("dead_letter_bytes", "The size of the dead letters.", float64(s.DeadLetters.Bytes))
 	all.gauge("dead_letter_limit_bytes", "The size of the dead letters at which inputs wait.", float64(s.DeadLetters.Limit))
-	for _, components := range [][]flow.Component{s.Inputs, s.Targets, s.Processors} {
+	for _, components := range [][]monitor.Component{s.Inputs, s.Targets, s.Processors} {
 		for _, c := range components {
 			all.with("kind", c.Kind).with("name", c.Name).component(c)
 		}
@@ -50,10 +50,10 @@ func (m series) records(in uint64, outcomes map[string]uint64) {
 	}
 }
 
-func (m series) component(c flow.Component) {
+func (m series) component(c monitor.Component) {
 	r := c.Records
 	m.records(r.In, map[string]uint64{"written": r.Written, "queued": r.Queued, "filtered": r.Filtered, "dead_lettered": r.DeadLettered, "abandoned": r.Abandoned})
-	m.gauge("up", "Whether the component works.", truth(c.Trouble == "" && c.Condition != flow.Starting))
+	m.gauge("up", "Whether the component works.", truth(c.Trouble == "" && c.Condition != monitor.Starting))
 	m.counter("errors_total", "Attempts that have failed.", c.Errors)
 	m.gauge("lag_seconds", "The age of the oldest change that the component has not delivered.", c.Lag)
 	m.out <- prometheus.MustNewConstSummary(m.describe("call_duration_seconds", "How long writes, and calls to a processor, take."), c.Calls, c.CallSeconds, nil, m.values...)

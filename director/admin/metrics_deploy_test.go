@@ -13,7 +13,7 @@ import (
 	"github.com/tidwall/gjson"
 	"gopkg.in/yaml.v3"
 
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
 )
 
 func shippedQueries(t *testing.T) (queries []string) {
@@ -43,13 +43,13 @@ func TestTheDashboardAndTheAlertsNameRealMetrics(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("the metrics of a process differ among systems")
 	}
-	target := flow.Component{
+	target := monitor.Component{
 		Kind: "target", Counters: map[string]uint64{"own": 1}, NextRun: time.Now(),
-		Progress: new(flow.Progress), Queue: new(flow.Stock), Drift: new(flow.Drift),
+		Progress: new(monitor.Progress), Queue: new(monitor.Stock), Drift: new(monitor.Drift),
 	}
 	scrape := httptest.NewRecorder()
-	metricsHandler(func() flow.Status {
-		return flow.Status{Inputs: []flow.Component{{Kind: "input"}}, Targets: []flow.Component{target}}
+	metricsHandler(func() monitor.Status {
+		return monitor.Status{Inputs: []monitor.Component{{Kind: "input"}}, Targets: []monitor.Component{target}}
 	}).ServeHTTP(scrape, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 
 	selector, matcher := regexp.MustCompile(`\b((?:director|process|go)_\w+)(\{[^}]*\})?`), regexp.MustCompile(`(\w+)=~?"([^"]*)"`)

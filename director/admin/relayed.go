@@ -11,6 +11,10 @@ import (
 	"github.com/datastream-director/datastream/director/cluster"
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
+	"github.com/datastream-director/datastream/director/flow/rebuild"
+	"github.com/datastream-director/datastream/director/flow/tap"
+	"github.com/datastream-director/datastream/director/flow/verify"
 	"github.com/datastream-director/datastream/director/state"
 )
 
@@ -29,7 +33,7 @@ func (s *UnitService) Resync(r flow.Resync, result *Resynced) error {
 }
 
 // Status is that of the whole cluster.
-func (r *Relay) Status(_ struct{}, status *flow.Status) (err error) {
+func (r *Relay) Status(_ struct{}, status *monitor.Status) (err error) {
 	if *status, err = cluster.Survey(context.Background(), r.store); err == nil && status.Cluster == nil {
 		return errNotRunning
 	}
@@ -75,12 +79,12 @@ func (r *Relay) Reset(input string, found *bool) error {
 }
 
 // StartVerify returns an id that holds those of all the units' verifies.
-func (r *Relay) StartVerify(v flow.Verification, id *string) error {
+func (r *Relay) StartVerify(v verify.Request, id *string) error {
 	units, err := r.work(scope{target: v.Target})
 	if err != nil || len(units) == 0 {
 		return cmp.Or(err, errNoTarget(v.Target))
 	}
-	requests, ids := map[string]flow.Verification{}, map[string]string{}
+	requests, ids := map[string]verify.Request{}, map[string]string{}
 	for _, u := range units {
 		requests[u.Name] = v
 	}
@@ -100,7 +104,7 @@ func (r *Relay) AwaitVerify(id string, status *VerifyStatus) error {
 	return askAll(r, "AwaitVerify", ids, func(_ string, own VerifyStatus) {
 		status.Compared, status.Done = status.Compared+own.Compared, status.Done && own.Done
 		for _, report := range own.Reports {
-			if at := slices.IndexFunc(status.Reports, func(other flow.Report) bool { return other.Target == report.Target }); at >= 0 {
+			if at := slices.IndexFunc(status.Reports, func(other verify.Report) bool { return other.Target == report.Target }); at >= 0 {
 				status.Reports[at].Add(report)
 			} else {
 				status.Reports = append(status.Reports, report)
@@ -120,7 +124,7 @@ func (r *Relay) ResetAll(_ struct{}, _ *struct{}) error {
 }
 
 // Rebuild goes to a unit that feeds the target, which refuses unless it is the only one.
-func (r *Relay) Rebuild(request flow.RebuildRequest, reply *flow.Rebuild) error {
+func (r *Relay) Rebuild(request rebuild.Request, reply *rebuild.Rebuild) error {
 	units, err := r.work(scope{target: request.Target})
 	switch {
 	case err != nil:
@@ -130,24 +134,24 @@ func (r *Relay) Rebuild(request flow.RebuildRequest, reply *flow.Rebuild) error 
 	case len(units) > 1 && request.Target == "":
 		return errors.New("the cluster has several units of work; name the target with --target")
 	}
-	return askAll(r, "Rebuild", map[string]flow.RebuildRequest{units[0].Name: request}, func(_ string, own flow.Rebuild) { *reply = own })
+	return askAll(r, "Rebuild", map[string]rebuild.Request{units[0].Name: request}, func(_ string, own rebuild.Rebuild) { *reply = own })
 }
 
 // Rebuilds is Service.Rebuilds.
-func (r *Relay) Rebuilds(request struct{}, all *[]flow.Rebuild) error {
-	*all = []flow.Rebuild{}
-	return gather(r, scope{}, "Rebuilds", request, func(own []flow.Rebuild) { *all = append(*all, own...) })
+func (r *Relay) Rebuilds(request struct{}, all *[]rebuild.Rebuild) error {
+	*all = []rebuild.Rebuild{}
+	return gather(r, scope{}, "Rebuilds", request, func(own []rebuild.Rebuild) { *all = append(*all, own...) })
 }
 
 // Tap is Service.Tap. Each unit keeps to the rate by itself.
-func (r *Relay) Tap(request flow.Tap, seen *flow.Tapped) error {
+func (r *Relay) Tap(request tap.Request, seen *tap.Sample) error {
 	s := scope{request.Input, request.Target}
 	if units, err := r.work(s); err != nil {
 		return err
 	} else if len(units) == 0 {
 		s = scope{} // any unit can tell which name is wrong
 	}
-	return gather(r, s, "Tap", request, func(own flow.Tapped) {
+	return gather(r, s, "Tap", request, func(own tap.Sample) {
 		seen.Sightings, seen.Skipped = append(seen.Sightings, own.Sightings...), seen.Skipped+own.Skipped
 	})
 }

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/verify"
 )
 
 // A verify outlasts any one call, so its command asks after it. One that nobody asks after is given up.
@@ -18,7 +18,7 @@ type verifyJob struct {
 	abandoned *time.Timer
 
 	done    chan struct{}
-	reports []flow.Report
+	reports []verify.Report
 	err     error
 }
 
@@ -26,11 +26,11 @@ type verifyJob struct {
 type VerifyStatus struct {
 	Compared int64
 	Done     bool
-	Reports  []flow.Report
+	Reports  []verify.Report
 }
 
 // StartVerify begins a verify, and returns its id.
-func (s *Service) StartVerify(v flow.Verification, id *string) error {
+func (s *Service) StartVerify(v verify.Request, id *string) error {
 	if err := s.awake(context.Background()); err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (s *Service) AwaitVerify(id string, status *VerifyStatus) error {
 }
 
 // Verify returns a report for each target, and meanwhile tells progress how many documents have been compared.
-func (c *Client) Verify(ctx context.Context, v flow.Verification, progress func(compared int64)) ([]flow.Report, error) {
+func (c *Client) Verify(ctx context.Context, v verify.Request, progress func(compared int64)) ([]verify.Report, error) {
 	id, err := call[string](c, "StartVerify", v)
 	for err == nil && ctx.Err() == nil {
 		var status VerifyStatus

@@ -13,7 +13,8 @@ import (
 	"time"
 
 	"github.com/datastream-director/datastream/director/config"
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
+	"github.com/datastream-director/datastream/director/flow/tap"
 	"github.com/datastream-director/datastream/plugins/settings"
 )
 
@@ -27,7 +28,7 @@ func (s *Service) Client() *Client {
 }
 
 // Complete adds to the status of an engine what only its director knows.
-func (r *Reloader) Complete(status flow.Status) flow.Status {
+func (r *Reloader) Complete(status monitor.Status) monitor.Status {
 	notes := r.Notes()
 	status.Troubles, status.Notes, status.StaleConfig = append(status.Troubles, r.Troubles()...), append(status.Notes, notes...), notes != nil
 	if build, ok := debug.ReadBuildInfo(); ok {
@@ -40,7 +41,7 @@ func (r *Reloader) Complete(status flow.Status) flow.Status {
 func (r *Reloader) Config() *config.Config { return r.accepted.Load() }
 
 // Status says how the director is doing.
-func (s *Service) Status(_ struct{}, status *flow.Status) error {
+func (s *Service) Status(_ struct{}, status *monitor.Status) error {
 	if s.Reloader == nil {
 		return errNotRunning
 	}
@@ -50,10 +51,12 @@ func (s *Service) Status(_ struct{}, status *flow.Status) error {
 }
 
 // Status is Service.Status.
-func (c *Client) Status() (flow.Status, error) { return call[flow.Status](c, "Status", struct{}{}) }
+func (c *Client) Status() (monitor.Status, error) {
+	return call[monitor.Status](c, "Status", struct{}{})
+}
 
 // Tap is Engine.Tap. It refuses a name that the config lacks, which would select nothing for ever.
-func (s *Service) Tap(request flow.Tap, seen *flow.Tapped) (err error) {
+func (s *Service) Tap(request tap.Request, seen *tap.Sample) (err error) {
 	if s.Reloader == nil {
 		return errNotRunning
 	}
@@ -63,7 +66,7 @@ func (s *Service) Tap(request flow.Tap, seen *flow.Tapped) (err error) {
 	return err
 }
 
-func checkNames(cfg *config.Config, t flow.Tap) error {
+func checkNames(cfg *config.Config, t tap.Request) error {
 	var inputs, routes, targets []string
 	for _, in := range cfg.Inputs {
 		inputs = append(inputs, in.Name)
@@ -85,16 +88,16 @@ func checkNames(cfg *config.Config, t flow.Tap) error {
 }
 
 // Tap passes on what a tap sees until ctx ends. The first visit, which may be of nothing, says that the tap is open.
-func (c *Client) Tap(ctx context.Context, request flow.Tap, visit func(flow.Tapped) error) error {
+func (c *Client) Tap(ctx context.Context, request tap.Request, visit func(tap.Sample) error) error {
 	ticker := time.NewTicker(200 * time.Millisecond)
 	defer ticker.Stop()
 	request.ID, request.Close = rand.Text(), false
 	defer func() {
 		request.Close = true
-		_, _ = call[flow.Tapped](c, "Tap", request) // if this fails, the tap expires
+		_, _ = call[tap.Sample](c, "Tap", request) // if this fails, the tap expires
 	}()
 	for ctx.Err() == nil {
-		seen, err := call[flow.Tapped](c, "Tap", request)
+		seen, err := call[tap.Sample](c, "Tap", request)
 		if err == nil {
 			err = visit(seen)
 		}

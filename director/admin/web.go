@@ -19,7 +19,7 @@ import (
 	"unicode"
 
 	"github.com/datastream-director/datastream/director/config"
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
 )
 
 const defaultAddress = "127.0.0.1:9750"
@@ -42,7 +42,7 @@ func Listen(address string) (listener net.Listener, err error) {
 // Web is what a director serves over HTTP.
 type Web struct {
 	// Local returns the status of this process alone, for the probes and the metrics.
-	Local func() flow.Status
+	Local func() monitor.Status
 	// Config returns the config that is running.
 	Config func() *config.Config
 	// Commands serves the console, which in a cluster shows every member's work.

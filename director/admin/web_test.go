@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/datastream-director/datastream/director/config"
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
 )
 
 const testToken = "the-token-of-this-test"
@@ -32,9 +32,9 @@ func serveWeb(t *testing.T, exposed bool) func(line string, headers ...string) (
 	}
 	cfg := &config.Config{Settings: config.Settings{Token: testToken, Hosts: []string{"Director.example"}}}
 	stop, err := Web{
-		Local: func() flow.Status {
-			out := flow.Component{Kind: "target", Name: "out", Condition: flow.Failing, Trouble: "record 7\n\x1b[2J"}
-			return flow.Status{Troubles: []string{"target out: " + out.Trouble}, Targets: []flow.Component{out}}
+		Local: func() monitor.Status {
+			out := monitor.Component{Kind: "target", Name: "out", Condition: monitor.Failing, Trouble: "record 7\n\x1b[2J"}
+			return monitor.Status{Troubles: []string{"target out: " + out.Trouble}, Targets: []monitor.Component{out}}
 		},
 		Config: func() *config.Config { return cfg }, Commands: new(Service).Client(),
 	}.Serve(listener)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/scope"
 	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/plugins/wait"
 )
@@ -73,7 +74,7 @@ func borrow(ctx context.Context, o flow.Options, term *state.Term, names []strin
 	if err := take(ctx, lease, names...); err != nil {
 		return err
 	}
-	o.Store, o.Part = lease, &flow.Part{Live: lease.Live}
+	o.Store, o.Part = lease, &scope.Part{Live: lease.Live}
 	return use(o)
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
 	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/plugins/wait"
 )
@@ -118,7 +119,7 @@ func (h *holding) hold() error {
 		return err
 	}
 	o.Store, o.Part = lease, u.part(lease)
-	if o.Part.Status = func() flow.Status { return m.clusterStatus(h.wanted) }; !u.Shard.Whole() {
+	if o.Part.Status = func() monitor.Status { return m.clusterStatus(h.wanted) }; !u.Shard.Whole() {
 		shard := slog.Int("shard", u.Shard.Index+1)
 		if o.Log = o.Log.With(shard); o.DebugLog != nil {
 			o.DebugLog = o.DebugLog.With(shard)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
 	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/plugins/wait"
 )
@@ -35,7 +36,7 @@ type Options struct {
 	// Idle takes every unit too, but only so that commands can work on it while no director runs.
 	Idle bool
 	// Complete, if set, adds to the member's status what only its director knows.
-	Complete func(flow.Status) flow.Status
+	Complete func(monitor.Status) monitor.Status
 	// Answer serves the commands for the member itself, and AnswerFor those for a unit.
 	Answer    Answerer
 	AnswerFor func(*Unit, *flow.Engine) Answerer

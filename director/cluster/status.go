@@ -11,21 +11,22 @@ import (
 	"time"
 
 	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
 	"github.com/datastream-director/datastream/director/state"
 	pb "github.com/datastream-director/datastream/plugins/proto"
 	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // Status returns that of this member alone. One that has no work is ready, since it would take some.
-func (m *Member) Status() flow.Status {
+func (m *Member) Status() monitor.Status {
 	m.mu.Lock()
-	own := flow.Status{Time: time.Now(), Started: m.started}
+	own := monitor.Status{Time: time.Now(), Started: m.started}
 	if m.trouble != nil {
 		own.Troubles = append(own.Troubles, m.Engine.Secrets.Redact("cluster: "+m.trouble.Error()))
 	}
 	holdings := maps.Clone(m.holdings)
 	m.mu.Unlock()
-	var parts []flow.Status
+	var parts []monitor.Status
 	for name, h := range holdings {
 		if engine := h.engine.Load(); h.wanted.Err() != nil {
 			continue
@@ -35,7 +36,7 @@ func (m *Member) Status() flow.Status {
 			own.Troubles = append(own.Troubles, m.Engine.Secrets.Redact(fmt.Sprintf("unit %s: %v", name, *h.trouble.Load())))
 		}
 	}
-	status := flow.Merge(append(parts, own)...)
+	status := monitor.Merge(append(parts, own)...)
 	if m.Complete != nil {
 		return m.Complete(status)
 	}
@@ -43,7 +44,7 @@ func (m *Member) Status() flow.Status {
 }
 
 // clusterStatus falls back on the member's own.
-func (m *Member) clusterStatus(ctx context.Context) flow.Status {
+func (m *Member) clusterStatus(ctx context.Context) monitor.Status {
 	if status, err := Survey(ctx, m.Store); err == nil && status.Cluster != nil {
 		return status
 	}
@@ -111,19 +112,19 @@ func Work(view state.View) []state.Work {
 }
 
 // Survey returns the status of a whole cluster, as of its members' last renewals. Its Cluster is nil if there are none.
-func Survey(ctx context.Context, store *state.Mongo) (flow.Status, error) {
+func Survey(ctx context.Context, store *state.Mongo) (monitor.Status, error) {
 	view, err := store.Survey(ctx)
 	if err != nil || view.Cards == nil {
-		return flow.Status{}, err
+		return monitor.Status{}, err
 	}
 	roll, working := new(state.Roll), crew(view.Cards)
-	var parts []flow.Status
+	var parts []monitor.Status
 	var standby []string
 	for _, card := range view.Cards {
 		if card.Standby = card.Units != nil && card.Routing != working[0].Routing; card.Standby {
 			standby = append(standby, card.ID)
 		}
-		var part flow.Status
+		var part monitor.Status
 		_ = json.Unmarshal(card.Report, &part) // what another release spells otherwise is left out
 		for i, trouble := range part.Troubles {
 			part.Troubles[i] = trouble + " (on " + card.ID + ")"
@@ -131,7 +132,7 @@ func Survey(ctx context.Context, store *state.Mongo) (flow.Status, error) {
 		part.Listen = ""
 		roll.Members, parts = append(roll.Members, card.Member), append(parts, part)
 	}
-	status := flow.Merge(parts...)
+	status := monitor.Merge(parts...)
 	for _, unit := range Work(view) {
 		if roll.Units = append(roll.Units, state.Holding{Unit: unit.Name, Member: view.Holders[unit.Name]}); view.Holders[unit.Name] == "" {
 			status.Troubles = append(status.Troubles, "unit "+unit.Name+": no member has it yet")

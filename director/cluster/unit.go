@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/datastream-director/datastream/director/config"
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/scope"
 	"github.com/datastream-director/datastream/director/state"
 )
 
@@ -88,8 +88,8 @@ func (u *Unit) canBecome(next *Unit) bool {
 		(u.Shard.Whole() || u.Config.Inputs[0].Fingerprint == next.Config.Inputs[0].Fingerprint)
 }
 
-func (u *Unit) part(lease *state.Lease) *flow.Part {
-	return &flow.Part{Inputs: u.Config.Inputs, Shard: u.Shard, Queues: u.queues(), Sole: u.sole, Live: lease.Live}
+func (u *Unit) part(lease *state.Lease) *scope.Part {
+	return &scope.Part{Inputs: u.Config.Inputs, Shard: u.Shard, Queues: u.queues(), Sole: u.sole, Live: lease.Live}
 }
 
 func (u *Unit) describe() state.Work {

@@ -10,6 +10,10 @@ import (
 	"sync"
 
 	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/flow/deliver"
+	"github.com/datastream-director/datastream/director/flow/read"
+	"github.com/datastream-director/datastream/director/flow/route"
+	"github.com/datastream-director/datastream/director/flow/task"
 	"github.com/datastream-director/datastream/director/host"
 )
 
@@ -34,7 +38,7 @@ func (e *Engine) apply(ctx context.Context, declared *config.Config, check bool)
 	if err := e.makeWhole(ctx, declared); err != nil {
 		return Changes{}, err
 	}
-	old, cfg := e.running.Load(), e.rebuilds.withSuccessors(declared)
+	old, cfg := e.running.Load(), e.rebuilds.WithSuccessors(declared)
 	fresh := e.supervise(old, cfg)
 	if check {
 		if err := checkAll(ctx, fresh); err != nil {
@@ -44,7 +48,7 @@ func (e *Engine) apply(ctx context.Context, declared *config.Config, check bool)
 			return Changes{}, err
 		}
 	}
-	next := &topology{config: cfg, sources: map[string]*source{}, outlets: map[string]*outlet{}, processors: map[string]*processor{}}
+	next := &topology{config: cfg, inputs: map[string]*read.Input{}, targets: map[string]*deliver.Target{}, processors: map[string]*route.Processor{}}
 	unneeded := maps.Clone(old.processors)
 	for _, c := range cfg.Processors() {
 		if fresh[c] == nil {
@@ -52,30 +56,30 @@ func (e *Engine) apply(ctx context.Context, declared *config.Config, check bool)
 			delete(unneeded, c.Fingerprint)
 		}
 	}
-	leaving := maps.Clone(old.outlets)
+	leaving := maps.Clone(old.targets)
 	for _, t := range cfg.Targets {
 		if fresh[&t.Component] == nil {
-			next.outlets[t.Name] = old.outlets[t.Name]
+			next.targets[t.Name] = old.targets[t.Name]
 			delete(leaving, t.Name)
 		}
 	}
-	pausing, retired := maps.Clone(old.sources), maps.Clone(old.sources)
+	pausing, retired := maps.Clone(old.inputs), maps.Clone(old.inputs)
 	for _, in := range cfg.Inputs {
 		if fresh[&in.Component] == nil {
-			if delete(retired, in.Name); next.keeps(old.sources[in.Name], in) {
-				next.sources[in.Name] = old.sources[in.Name]
+			if delete(retired, in.Name); next.keeps(old.inputs[in.Name], in) {
+				next.inputs[in.Name] = old.inputs[in.Name]
 				delete(pausing, in.Name)
 			}
 		}
 	}
-	e.letters.setLimit(cfg.DeadLetterLimit)
+	e.letters.SetLimit(cfg.DeadLetterLimit)
 	e.drain(ctx, pausing, leaving)
-	inParallel(retired, func(s *source) { s.supervisor.Close() })
-	inParallel(unneeded, (*processor).close)
+	task.InParallel(retired, func(s *read.Input) { s.Supervisor.Close() })
+	task.InParallel(unneeded, (*route.Processor).Close)
 	e.start(old, next, fresh)
 	e.warnOfOrphanedQueues(old, next)
 	if e.declared = declared; e.idle == nil { // in standby only a request starts that work
-		e.rebuilds.driveRebuilds()
+		e.rebuilds.Resume()
 	}
 	return changesBetween(old.config, next.config, fresh), nil
 }
@@ -84,12 +88,12 @@ func (e *Engine) apply(ctx context.Context, declared *config.Config, check bool)
 func (e *Engine) supervise(old *topology, cfg *config.Config) map[*config.Component]*host.Supervisor {
 	fresh := map[*config.Component]*host.Supervisor{}
 	for _, in := range cfg.Inputs {
-		if s := old.sources[in.Name]; s == nil || s.input.Fingerprint != in.Fingerprint {
+		if s := old.inputs[in.Name]; s == nil || s.Config.Fingerprint != in.Fingerprint {
 			fresh[&in.Component] = host.Supervise(in.Spec, e.logOf(&in.Component, false))
 		}
 	}
 	for _, t := range cfg.Targets {
-		if o := old.outlets[t.Name]; o == nil || o.target.Fingerprint != t.Fingerprint || !sameDelivery(o.target.Options, t.Options) {
+		if o := old.targets[t.Name]; o == nil || o.Config.Fingerprint != t.Fingerprint || !sameDelivery(o.Config.Options, t.Options) {
 			fresh[&t.Component] = host.Supervise(t.Spec, e.logOf(&t.Component, t.Options.Debug.Status))
 		}
 	}
@@ -127,27 +131,27 @@ func checkAll(ctx context.Context, supervisors map[*config.Component]*host.Super
 }
 
 // keeps reports whether a read under way can simply take on a new plan.
-func (t *topology) keeps(s *source, in *config.Input) bool {
-	return s.canTakeOn(in) &&
-		!slices.ContainsFunc(s.currentPlan().input.Processors, func(c *config.Component) bool { return t.processors[c.Fingerprint] == nil }) &&
-		!slices.ContainsFunc(in.Links, func(l *config.Link) bool { return t.outlets[l.Target.Name] == nil })
+func (t *topology) keeps(s *read.Input, in *config.Input) bool {
+	return s.CanTakeOn(in) &&
+		!slices.ContainsFunc(s.Plan().Input.Processors, func(c *config.Component) bool { return t.processors[c.Fingerprint] == nil }) &&
+		!slices.ContainsFunc(in.Links, func(l *config.Link) bool { return t.targets[l.Target.Name] == nil })
 }
 
-// drain finishes the work of sources and outlets. It does not wait for a plugin that is failing.
-func (e *Engine) drain(ctx context.Context, sources map[string]*source, outlets map[string]*outlet) {
-	patience, cancel := context.WithTimeout(ctx, drainLimit)
+// drain finishes the work of inputs and targets. It does not wait for a plugin that is failing.
+func (e *Engine) drain(ctx context.Context, sources map[string]*read.Input, outlets map[string]*deliver.Target) {
+	patience, cancel := context.WithTimeout(ctx, task.DrainLimit)
 	defer cancel()
-	inParallel(sources, func(s *source) {
-		if s.blocked() {
-			s.abandon()
+	task.InParallel(sources, func(s *read.Input) {
+		if s.Blocked() {
+			s.Abandon()
 		}
-		s.finish(patience)
+		s.Finish(patience)
 	})
-	inParallel(outlets, func(o *outlet) {
-		if o.health.failing() {
-			o.abandonQueue()
+	task.InParallel(outlets, func(o *deliver.Target) {
+		if o.Health.Failing() {
+			o.AbandonQueue()
 		}
-		o.close(patience)
+		o.Close(patience)
 	})
 }
 
@@ -155,43 +159,43 @@ func (e *Engine) drain(ctx context.Context, sources map[string]*source, outlets 
 func (e *Engine) start(old, next *topology, fresh map[*config.Component]*host.Supervisor) {
 	for _, t := range next.config.Targets {
 		if e.queues[t.Name] == nil {
-			e.queues[t.Name] = new(queue)
+			e.queues[t.Name] = new(deliver.Queue)
 		}
-		if next.outlets[t.Name] == nil {
+		if next.targets[t.Name] == nil {
 			log := e.logOf(&t.Component, t.Options.Debug.Status)
-			o := startOutlet(e.shared(), t, fresh[&t.Component], e.queues[t.Name], log, e.healthOf(&t.Component, log))
-			o.attach(e.verifyOnSchedule(o))
-			next.outlets[t.Name] = o
+			o := deliver.Start(e.shared(), t, fresh[&t.Component], e.queues[t.Name], log, e.healthOf(&t.Component, log))
+			o.Attach(e.verifyOnSchedule(o))
+			next.targets[t.Name] = o
 		}
 	}
 	for _, c := range next.config.Processors() {
 		if next.processors[c.Fingerprint] == nil {
-			next.processors[c.Fingerprint] = startProcessor(c.Name, fresh[c], e.healthOf(c, e.logOf(c, false)))
+			next.processors[c.Fingerprint] = route.StartProcessor(c.Name, fresh[c], e.healthOf(c, e.logOf(c, false)))
 		}
 	}
-	routing := routeEnv{
-		store: e.store, log: e.log, claims: e.claims, records: &e.records, processors: next.processors, targets: slices.Collect(maps.Keys(next.outlets)),
+	routing := route.Env{
+		Store: e.store, Log: e.log, Claims: e.claims, Records: &e.records, Processors: next.processors, Targets: slices.Collect(maps.Keys(next.targets)),
 	}
 	for _, in := range next.config.Inputs {
-		p, supervisor := newPlan(routing, in), fresh[&in.Component]
-		if s := next.sources[in.Name]; s != nil {
-			s.takeOn(p)
+		p, supervisor := route.NewPlan(routing, in), fresh[&in.Component]
+		if s := next.inputs[in.Name]; s != nil {
+			s.TakeOn(p)
 			continue
 		}
 		if supervisor == nil {
-			supervisor = old.sources[in.Name].supervisor
+			supervisor = old.inputs[in.Name].Supervisor
 		}
-		next.sources[in.Name] = startSource(e.inputEnv(), p, supervisor, next.outlets, e.logOf(&in.Component, false))
+		next.inputs[in.Name] = read.Start(e.inputEnv(), p, supervisor, next.targets, e.logOf(&in.Component, false))
 	}
 	e.running.Store(next)
-	e.changed.notify()
+	e.changed.Notify()
 }
 
 func (e *Engine) warnOfOrphanedQueues(old, next *topology) {
 	for name, q := range e.queues {
-		if next.outlets[name] == nil && !q.empty() && (old.config == nil || old.outlets[name] != nil) {
+		if next.targets[name] == nil && !q.Empty() && (old.config == nil || old.targets[name] != nil) {
 			e.log.Warn("a target that is no longer in use has queued records; they are kept, and go out when a target of that name is back",
-				"target", name, "queued", q.size().String())
+				"target", name, "queued", q.Size().String())
 		}
 	}
 }

@@ -1,5 +1,3 @@
-// Package flow moves records from inputs to targets, and stores a position only when all before it has arrived.
-// docs/architecture.md follows a record through it.
 package flow
 
 import (
@@ -16,11 +14,20 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/flow/address"
+	"github.com/datastream-director/datastream/director/flow/batch"
+	"github.com/datastream-director/datastream/director/flow/deadletter"
+	"github.com/datastream-director/datastream/director/flow/deliver"
+	"github.com/datastream-director/datastream/director/flow/monitor"
+	"github.com/datastream-director/datastream/director/flow/read"
+	"github.com/datastream-director/datastream/director/flow/rebuild"
+	"github.com/datastream-director/datastream/director/flow/route"
+	"github.com/datastream-director/datastream/director/flow/scope"
+	"github.com/datastream-director/datastream/director/flow/tap"
+	"github.com/datastream-director/datastream/director/flow/task"
+	"github.com/datastream-director/datastream/director/flow/verify"
 	"github.com/datastream-director/datastream/director/state"
 )
-
-// drainLimit is how long work under way may take to finish, at a stop or a reload. What is left is read again.
-const drainLimit = 10 * time.Second
 
 // Options say how an engine runs.
 type Options struct {
@@ -32,7 +39,7 @@ type Options struct {
 	// Once delivers what the sources hold now, whatever the schedules say.
 	Once bool
 	// Part is set for an engine in a cluster.
-	Part *Part
+	Part *scope.Part
 	// Doubted, with Part, is told by Close of the writes that may yet arrive. They belong in the store, though the lease be lost.
 	Doubted func(state.Changes)
 }
@@ -46,12 +53,12 @@ func (e *Engine) logOf(c *config.Component, debug bool) *slog.Logger {
 
 // healthOf returns the health of a target or a processor. A fatal error of theirs ends a run that is meant to end.
 // Any other run keeps trying, since it could not go on without them.
-func (e *Engine) healthOf(c *config.Component, log *slog.Logger) *health {
-	h := newHealth(log, e.meters.of(c.Kind, c.Name), checking)
+func (e *Engine) healthOf(c *config.Component, log *slog.Logger) *monitor.Health {
+	h := monitor.NewHealth(log, e.meters.Of(c.Kind, c.Name), monitor.Checking)
 	if e.once {
-		h.onFatal = func(err error) {
+		h.OnFatal = func(err error) {
 			e.failure.CompareAndSwap(nil, new(fmt.Errorf("%s %s: %w", c.Kind, c.Name, err)))
-			e.changed.notify()
+			e.changed.Notify()
 		}
 	}
 	return h
@@ -63,21 +70,21 @@ type Engine struct {
 	log, debugLog *slog.Logger
 	secrets       *config.Redactor
 	once          bool
-	// part is nil outside a cluster.
-	part *part
+	// scope is nil outside a cluster.
+	scope *scope.Scope
 	// idle, if set, reports the inputs that are started only to serve commands.
 	idle func(*config.Input) bool
 	// rebuildInStandby has an engine in standby read for its rebuilds.
 	rebuildInStandby atomic.Bool
 
-	letters *letterbox
-	claims  *claims
-	records recordPool
-	meters  meters
-	taps    taps
+	letters *deadletter.Box
+	claims  *address.Claims
+	records batch.Pool
+	meters  monitor.Meters
+	taps    tap.Set
 	started time.Time
 	// changed tells Wait that an input has ended, or that failure is set.
-	changed signal
+	changed task.Signal
 	failure atomic.Pointer[error]
 	// replaying is held for a replay, so that each can tell its own failures.
 	replaying *semaphore.Weighted
@@ -88,40 +95,40 @@ type Engine struct {
 	declared *config.Config
 	// verifying is shared by the verifies under way, which must be over before the store is closed.
 	verifying sync.RWMutex
-	queues    map[string]*queue
+	queues    map[string]*deliver.Queue
 	running   atomic.Pointer[topology]
-	rebuilds  *rebuilds
+	rebuilds  *rebuild.Manager
 }
 
 // topology is all that runs for one config. Its maps never change.
 type topology struct {
 	config  *config.Config
-	sources map[string]*source
-	outlets map[string]*outlet
+	inputs  map[string]*read.Input
+	targets map[string]*deliver.Target
 	// processors go by fingerprint, since steps have no names.
-	processors map[string]*processor
+	processors map[string]*route.Processor
 }
 
 // without returns a topology that lacks some inputs, for start to complete.
-func (t *topology) without(paused map[string]*source) *topology {
+func (t *topology) without(paused map[string]*read.Input) *topology {
 	next := *t
-	next.sources = maps.Clone(t.sources)
-	maps.DeleteFunc(next.sources, func(name string, _ *source) bool { return paused[name] != nil })
+	next.inputs = maps.Clone(t.inputs)
+	maps.DeleteFunc(next.inputs, func(name string, _ *read.Input) bool { return paused[name] != nil })
 	return &next
 }
 
 // Open returns an engine that runs nothing yet.
 func Open(ctx context.Context, o Options) (e *Engine, err error) {
-	part := newPart(o.Part, o.Log, o.Doubted)
-	store := part.view(o.Store)
+	part := scope.New(o.Part, o.Log, o.Doubted)
+	store := part.View(o.Store)
 	e = &Engine{
-		store: store, log: o.Log, debugLog: o.DebugLog, secrets: o.Secrets, once: o.Once, part: part, started: time.Now(),
-		letters: newLetterbox(store, o.Log, o.Secrets, int(part.shard().GetIndex())), claims: newClaims(store, o.Log), replaying: semaphore.NewWeighted(1),
+		store: store, log: o.Log, debugLog: o.DebugLog, secrets: o.Secrets, once: o.Once, scope: part, started: time.Now(),
+		letters: deadletter.NewBox(store, o.Log, o.Secrets, int(part.InputShard().GetIndex())), claims: address.NewClaims(store, o.Log), replaying: semaphore.NewWeighted(1),
 	}
 	e.running.Store(new(topology))
-	e.rebuilds = newRebuilds(rebuildEnv{shared: e.shared(), engine: rebuildAdapter{e}, log: o.Log, secrets: o.Secrets, meters: &e.meters})
+	e.rebuilds = rebuild.NewManager(rebuild.Env{Shared: e.shared(), Engine: rebuildAdapter{e}, Log: o.Log, Secrets: o.Secrets, Meters: &e.meters})
 	if err = e.load(ctx); err != nil {
-		part.close()
+		part.Close()
 	}
 	return e, err
 }
@@ -130,7 +137,7 @@ func Open(ctx context.Context, o Options) (e *Engine, err error) {
 // when every input has ended and one has failed.
 func (e *Engine) Wait(ctx context.Context) error {
 	var failures error
-	if err := e.changed.until(ctx, func() (over bool) {
+	if err := e.changed.Until(ctx, func() (over bool) {
 		e.changing.Lock()
 		defer e.changing.Unlock()
 		over, failures = e.running.Load().outcome()
@@ -141,12 +148,12 @@ func (e *Engine) Wait(ctx context.Context) error {
 	delivering, cancel := context.WithCancel(ctx)
 	defer cancel()
 	go func() {
-		_ = e.changed.until(delivering, func() bool { return e.failure.Load() != nil })
+		_ = e.changed.Until(delivering, func() bool { return e.failure.Load() != nil })
 		cancel()
 	}()
-	for _, o := range e.running.Load().outlets {
-		if e.once && !o.target.Options.Debug.DontSendLogs {
-			_ = o.queue.awaitEmpty(delivering) // the reasons to give up are returned below
+	for _, o := range e.running.Load().targets {
+		if e.once && !o.Config.Options.Debug.DontSendLogs {
+			_ = o.Queue.AwaitEmpty(delivering) // the reasons to give up are returned below
 		}
 	}
 	if failure := e.failure.Load(); failure != nil {
@@ -157,8 +164,8 @@ func (e *Engine) Wait(ctx context.Context) error {
 
 // outcome reports whether every input has ended, and why those that failed did.
 func (t *topology) outcome() (over bool, failures error) {
-	for _, name := range slices.Sorted(maps.Keys(t.sources)) {
-		outcome := t.sources[name].outcome.Load()
+	for _, name := range slices.Sorted(maps.Keys(t.inputs)) {
+		outcome := t.inputs[name].Outcome.Load()
 		if outcome == nil {
 			return false, nil
 		}
@@ -171,50 +178,42 @@ func (t *topology) outcome() (over bool, failures error) {
 
 // Close delivers what is under way, within a limit or until ctx ends, and stops every plugin.
 func (e *Engine) Close(ctx context.Context) {
-	e.rebuilds.stopDriving()
+	e.rebuilds.Stop()
 	e.changing.Lock()
 	defer e.changing.Unlock()
-	patience, cancel := context.WithTimeout(ctx, drainLimit)
+	patience, cancel := context.WithTimeout(ctx, task.DrainLimit)
 	defer cancel()
 	if e.failure.Load() != nil {
 		cancel()
 	}
 	t := e.running.Swap(new(topology))
-	inParallel(t.sources, func(s *source) {
-		s.finish(patience)
-		s.supervisor.Close()
+	task.InParallel(t.inputs, func(s *read.Input) {
+		s.Finish(patience)
+		s.Supervisor.Close()
 	})
-	inParallel(t.outlets, func(o *outlet) { o.close(patience) })
-	inParallel(t.processors, (*processor).close)
+	task.InParallel(t.targets, func(o *deliver.Target) { o.Close(patience) })
+	task.InParallel(t.processors, (*route.Processor).Close)
 	e.verifying.Lock()
 	defer e.verifying.Unlock()
-	e.part.close()
+	e.scope.Close()
 	if patience.Err() != nil && e.failure.Load() == nil {
 		e.log.Warn("some records were not delivered in time, and will be read again at the next start")
 	}
 }
 
-func inParallel[T any](values map[string]T, do func(T)) {
-	var group sync.WaitGroup
-	for _, value := range values {
-		group.Go(func() { do(value) })
-	}
-	group.Wait()
-}
-
 // Purge removes the dead letters that match, and counts them.
 func (e *Engine) Purge(ctx context.Context, matches func(*state.Letter) bool) (int, error) {
-	return e.letters.purge(ctx, matches)
+	return e.letters.Purge(ctx, matches)
 }
 
-func (e *Engine) shared() *shared {
-	return &shared{store: e.store, letters: e.letters, claims: e.claims, records: &e.records, part: e.part, once: e.once}
+func (e *Engine) shared() *deliver.Shared {
+	return &deliver.Shared{Store: e.store, Letters: e.letters, Claims: e.claims, Records: &e.records, Scope: e.scope, Once: e.once}
 }
 
-func (e *Engine) inputEnv() *inputEnv {
-	env := &inputEnv{shared: e.shared(), meters: &e.meters, taps: &e.taps, idle: e.idle, engineStatus: e.Status, changed: &e.changed, pruneTarget: pruneTarget}
-	if e.part != nil && e.part.Status != nil {
-		env.engineStatus = e.part.Status
+func (e *Engine) inputEnv() *read.Env {
+	env := &read.Env{Shared: e.shared(), Meters: &e.meters, Taps: &e.taps, Idle: e.idle, EngineStatus: e.Status, Changed: &e.changed, PruneTarget: verify.Prune}
+	if e.scope != nil && e.scope.Status != nil {
+		env.EngineStatus = e.scope.Status
 	}
 	return env
 }

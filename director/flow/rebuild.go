@@ -2,220 +2,48 @@ package flow
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"slices"
-	"time"
 
-	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/flow/rebuild"
 	"github.com/datastream-director/datastream/director/state"
-	pb "github.com/datastream-director/datastream/plugins/proto"
-	"github.com/datastream-director/datastream/plugins/settings"
 )
 
-// Phase is how far a rebuild has come. Each is stored before its work begins, and that work may be repeated.
-type Phase string
+// Rebuilds returns the latest rebuild of each target that has had one.
+func (e *Engine) Rebuilds() []rebuild.Rebuild { return e.rebuilds.List() }
 
-// The phases. Until the swap is over, a successor gets all that the target does.
-const (
-	PhaseStarting  Phase = "starting"
-	PhaseFilling   Phase = "filling"
-	PhaseVerifying Phase = "verifying"
-	PhaseHeld      Phase = "held" // for the user to decide
-	PhaseSwapping  Phase = "swapping"
-	PhaseFinishing Phase = "finishing"
-	PhaseDone      Phase = "done"
-
-	PhaseCancelling Phase = "cancelling"
-	PhaseCancelled  Phase = "cancelled"
-)
-
-// Over reports whether nothing is left to do.
-func (p Phase) Over() bool { return p == PhaseDone || p == PhaseCancelled }
-
-// HasWork reports whether the next move is director's.
-func (p Phase) HasWork() bool { return !p.Over() && p != PhaseHeld }
-
-func (p Phase) hasSuccessor() bool {
-	return p != "" && !p.Over() && p != PhaseFinishing && p != PhaseCancelling
+// Rebuild carries out a request. The work goes on after it returns, and after a restart.
+func (e *Engine) Rebuild(ctx context.Context, request rebuild.Request) (rebuild.Rebuild, error) {
+	if e.once {
+		return rebuild.Rebuild{}, errOnce
+	}
+	return e.rebuilds.Serve(ctx, request)
 }
 
-// Rebuild is the latest rebuild of a target.
-type Rebuild struct {
-	Target string    `json:"target"`
-	Phase  Phase     `json:"phase"`
-	Began  time.Time `json:"began"`
-	Suffix string    `json:"suffix"`
-	// Shape is the target's trait of that name, when the rebuild began.
-	Shape uint64 `json:"shape,omitempty,string"`
-	Force bool   `json:"force,omitempty"`
-	// Again has a new rebuild follow the cancelling of this one.
-	Again bool `json:"again,omitempty"`
-	// Warning says what the swap will cost searchers.
-	Warning string `json:"warning,omitempty"`
-	// Cause says why it is held, or has cancelled itself.
-	Cause string `json:"cause,omitempty"`
-	// Trouble says what has failed, and is being tried again.
-	Trouble string    `json:"trouble,omitempty"`
-	Swapped []Swapped `json:"swapped,omitempty"`
-	// Progress is that of the copy. It is not stored.
-	Progress *Progress `json:"progress,omitempty"`
+// rebuildAdapter lends a rebuild what the engine keeps from its other callers.
+type rebuildAdapter struct{ *Engine }
+
+func (e rebuildAdapter) Lock()   { e.changing.Lock() }
+func (e rebuildAdapter) Unlock() { e.changing.Unlock() }
+
+func (e rebuildAdapter) Running() rebuild.Running {
+	t := e.running.Load()
+	return rebuild.Running{Config: t.config, Inputs: t.inputs, Targets: t.targets}
 }
 
-// Swapped is a name that a new container has taken over.
-type Swapped struct {
-	Name    string `json:"name"`
-	Serving string `json:"serving"`
-	Kept    string `json:"kept,omitempty"`
+func (e rebuildAdapter) Reapply(ctx context.Context) error {
+	_, err := e.Apply(ctx, nil)
+	return err
 }
 
-func (r *Rebuild) successor() string { return config.SuccessorName(r.Target) }
-
-// RebuildRequest starts a rebuild, has one go on, or cancels it.
-type RebuildRequest struct {
-	// Target may be empty if only one can be meant.
-	Target string `json:"target,omitempty"`
-	// Force swaps even if searchers will find fewer documents.
-	Force  bool `json:"force,omitempty"`
-	Cancel bool `json:"cancel,omitempty"`
+func (e rebuildAdapter) Pause(ctx context.Context, inputs ...string) (resume func()) {
+	return e.pause(ctx, inputs...)
 }
 
-// list returns the latest rebuild of each target that has had one.
-func (m *rebuilds) list() []Rebuild {
-	all, t := m.all(), m.engine.Running()
-	for i := range all {
-		if r := &all[i]; r.Phase == PhaseFilling && t.config != nil {
-			r.Progress = new(Progress)
-			for _, in := range t.config.Feeding(r.Target) {
-				if s := t.sources[in.Name]; s != nil {
-					p := s.progress.Load()
-					r.Progress.Done, r.Progress.Total = r.Progress.Done+p.GetDone(), r.Progress.Total+p.GetTotal()
-				}
-			}
-		}
-	}
-	return all
+func (e rebuildAdapter) Copy(ctx context.Context, target string) error {
+	_, err := e.Resync(ctx, nil, Resync{Target: target})
+	return err
 }
 
-// serve carries out a request. The work goes on after it returns, and after a restart.
-func (m *rebuilds) serve(ctx context.Context, request RebuildRequest) (r Rebuild, err error) {
-	m.asking.Lock()
-	defer m.asking.Unlock()
-	target, err := m.targetToRebuild(request)
-	if err != nil {
-		return r, err
-	}
-	defer m.driveRebuilds()
-	if r = m.get(target); !request.Cancel && !request.Force && r.Phase.hasSuccessor() && r.Phase != PhaseHeld {
-		return r, nil
-	}
-	defer m.stopDriver(target)()
-	switch r = m.get(target); {
-	case request.Cancel && (r.Phase == "" || r.Phase.Over()):
-		return r, fmt.Errorf("target %s is not being rebuilt", target)
-	case request.Cancel && (r.Phase == PhaseSwapping || r.Phase == PhaseFinishing):
-		return r, fmt.Errorf("target %s is being swapped, which cannot be cancelled; let it finish, and the old documents are kept", target)
-	case request.Cancel:
-		r.Phase, r.Again = PhaseCancelling, false
-	case r.Phase == PhaseCancelling:
-		r.Again = true
-	case r.Phase == "" || r.Phase.Over():
-		if r, err = m.newRebuild(ctx, target); err != nil {
-			return r, err
-		}
-	case r.Phase == PhaseHeld:
-		r.Phase = PhaseFilling
-	}
-	r.Force, r.Cause, r.Trouble = r.Force || request.Force, "", ""
-	return r, m.saveRebuild(ctx, r)
-}
-
-func (m *rebuilds) targetToRebuild(request RebuildRequest) (string, error) {
-	var names []string
-	for _, r := range m.all() {
-		if !r.Phase.Over() {
-			names = append(names, r.Target)
-		}
-	}
-	if len(names) == 1 && request.Target == "" {
-		return names[0], nil
-	}
-	for _, t := range m.engine.Running().config.Targets {
-		if !t.IsSuccessor() && (request.Target != "" || t.Traits.Rebuilds && t.Mirrors()) {
-			names = union(names, []string{t.Name})
-		}
-	}
-	switch {
-	case slices.Contains(names, request.Target):
-		return request.Target, nil
-	case request.Target != "":
-		return "", fmt.Errorf("no target named %q is in use; %s", request.Target, settings.Suggest(request.Target, names))
-	case len(names) == 0:
-		return "", errors.New("no target here can be rebuilt; director resync copies into a target as it is")
-	case len(names) > 1:
-		return "", fmt.Errorf("several targets can be meant; name one of %q with --target", names)
-	}
-	return names[0], nil
-}
-
-func (m *rebuilds) newRebuild(ctx context.Context, target string) (r Rebuild, err error) {
-	t := m.engine.Running()
-	o := t.outlets[target]
-	if o == nil || !o.target.Traits.Rebuilds || !o.target.Mirrors() {
-		return r, fmt.Errorf("target %s keeps a log, or has no way to swap; director resync copies into a target as it is", target)
-	}
-	if !m.part.feedsAlone(target) {
-		return r, fmt.Errorf("several units of the cluster feed target %s, and they cannot swap at one moment; "+
-			"set shards to 1 if it has one input, or else add a target with a new index, which gets a copy, and move the alias on the server", target)
-	}
-	if t.outlets[config.SuccessorName(target)] != nil {
-		return r, fmt.Errorf("a rebuild needs the name %s, which a target has; rename that", config.SuccessorName(target))
-	}
-	for _, in := range t.config.Feeding(target) {
-		if !in.Traits.Changes {
-			return r, fmt.Errorf("input %s sends events to target %s, and they cannot be read again; reindex on the server instead", in.Name, target)
-		} else if s := t.sources[in.Name]; s != nil && s.failed() {
-			return r, fmt.Errorf("input %s has stopped; see director status, and mend that first", in.Name)
-		} else if in.DryRun() {
-			return r, fmt.Errorf("input %s feeds a dry run; turn debug.dont_send_logs off", in.Name)
-		}
-	}
-	containers, err := m.claims.containersOf(ctx, t.config, target)
-	if err != nil {
-		return r, err
-	}
-	response, err := rebuildStep(ctx, o, &pb.RebuildRequest{Step: pb.RebuildRequest_STEP_BEGIN, Containers: containers})
-	if err == nil && response.Suffix == "" {
-		err = errors.New("the plugin chose no suffix; ask its author")
-	}
-	if err != nil {
-		return r, fmt.Errorf("target %s: %s", target, m.secrets.Redact(err.Error()))
-	}
-	r = Rebuild{
-		Target: target, Phase: PhaseStarting, Began: time.Now().UTC(), Suffix: response.Suffix, Shape: o.target.Traits.Shape,
-		Warning: m.secrets.Redact(response.Warning),
-	}
-	return r, m.claims.bequeath(ctx, target, r.Suffix)
-}
-
-func (m *rebuilds) saveRebuild(ctx context.Context, r Rebuild) error {
-	if err := m.store.Apply(ctx, state.Changes{state.JSON(state.Rebuilds.Key(r.Target), r)}); err != nil {
-		return err
-	}
-	m.set(r)
-	if r.Cause != "" {
-		m.log.Error("the rebuild is "+string(r.Phase)+", and the old documents still serve", "target", r.Target, "error", r.Cause)
-	} else {
-		m.log.Info("the rebuild is "+string(r.Phase), "target", r.Target)
-	}
-	return nil
-}
-
-func rebuildStep(ctx context.Context, o *outlet, request *pb.RebuildRequest) (*pb.RebuildResponse, error) {
-	p, err := o.supervisor.Process(ctx)
-	if err != nil {
-		return nil, err
-	}
-	response, err := p.Rebuild(ctx, request)
-	return response, p.Explain(err)
+func (e rebuildAdapter) Replay(ctx context.Context, target string) error {
+	_, err := e.Engine.Replay(ctx, func(l *state.Letter) bool { return l.Target == target }, false)
+	return err
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/flow/read"
+	"github.com/datastream-director/datastream/director/flow/sorted"
 	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/plugins/record"
 )
@@ -26,7 +28,7 @@ type Replayed struct {
 
 // Add adds what came of other letters.
 func (r *Replayed) Add(more Replayed) {
-	*r = Replayed{r.Delivered + more.Delivered, r.Failed + more.Failed, r.Skipped + more.Skipped, union(r.Why, more.Why)}
+	*r = Replayed{r.Delivered + more.Delivered, r.Failed + more.Failed, r.Skipped + more.Skipped, sorted.Union(r.Why, more.Why)}
 }
 
 func (r *Replayed) skip(letters int, why string) {
@@ -38,7 +40,7 @@ func (r *Replayed) skip(letters int, why string) {
 // Replay delivers the dead letters that match. With overwrite it also sends the events that could replace later ones.
 func (e *Engine) Replay(ctx context.Context, matches func(*state.Letter) bool, overwrite bool) (result Replayed, err error) {
 	const pageLetters, pageBytes = 1000, 16 << 20
-	if e.letters.full() { // one that failed again would wait for room, and so may its input already
+	if e.letters.Full() { // one that failed again would wait for room, and so may its input already
 		return result, errors.New("the dead letters have reached dead_letter_limit, so nothing can be delivered; raise it for the replay, or purge some")
 	}
 	if err := e.replaying.Acquire(ctx, 1); err != nil {
@@ -107,7 +109,7 @@ func (r replay) replayPage(ctx context.Context, page []*state.Letter) error {
 }
 
 func (r replay) run(ctx context.Context, key errand, letters []*state.Letter) error {
-	s := r.running.Load().sources[key.input]
+	s := r.running.Load().inputs[key.input]
 	links, why := linksFor(s, key)
 	if why != "" {
 		r.result.skip(len(letters), why)
@@ -131,35 +133,35 @@ func (r replay) run(ctx context.Context, key errand, letters []*state.Letter) er
 		for by := range records {
 			var err error
 			if by == writeAgain {
-				err = s.outlets[l.Target.Name].writeNow(ctx, key.input, l, records[by])
+				err = s.Targets[l.Target.Name].WriteNow(ctx, key.input, l, records[by])
 			} else {
-				err = s.resend(ctx, resend{documents: records[by], whole: by == routeAgain, only: []string{l.Target.Name}})
+				err = s.Resend(ctx, read.Resend{Documents: records[by], Whole: by == routeAgain, Only: []string{l.Target.Name}})
 			}
 			if err != nil {
 				return err
 			}
 		}
 	}
-	failed, err := r.letters.discharge(ctx, letters, r.began)
+	failed, err := r.letters.Discharge(ctx, letters, r.began)
 	r.result.Delivered, r.result.Failed = r.result.Delivered+len(letters)-failed, r.result.Failed+failed
 	return err
 }
 
 // linksFor returns the links that an errand's letters are for, or else why there are none.
-func linksFor(s *source, key errand) (links []*config.Link, why string) {
+func linksFor(s *read.Input, key errand) (links []*config.Link, why string) {
 	if s == nil {
 		return nil, fmt.Sprintf("input %s does not run here; switch it on, or purge its letters", key.input)
 	}
-	p := s.currentPlan()
-	links = slices.DeleteFunc(slices.Clone(p.links), func(l *config.Link) bool { return key.target != "" && l.Target.Name != key.target })
+	p := s.Plan()
+	links = slices.DeleteFunc(slices.Clone(p.Links), func(l *config.Link) bool { return key.target != "" && l.Target.Name != key.target })
 	switch {
 	case len(links) == 0:
 		why = fmt.Sprintf("input %s no longer feeds target %s; restore the route, or purge these letters", key.input, key.target)
-	case p.input.DryRun():
+	case p.Input.DryRun():
 		why = fmt.Sprintf("input %s feeds a dry run; turn debug.dont_send_logs off", key.input)
-	case p.input.Traits.Changes && !p.input.Watches(key.namespace):
+	case p.Input.Traits.Changes && !p.Input.Watches(key.namespace):
 		why = fmt.Sprintf("input %s no longer reads %s; add it back, or purge these letters", key.input, key.namespace)
-	case s.blocked():
+	case s.Blocked():
 		why = fmt.Sprintf("a plugin that input %s feeds is failing; see director status", key.input)
 	}
 	return links, why
@@ -169,8 +171,8 @@ func linksFor(s *source, key errand) (links []*config.Link, why string) {
 var partKey = regexp.MustCompile(`:\d+$`)
 
 // meansFor returns how a letter can go along a link without replacing anything newer, or else why it cannot.
-func (r replay) meansFor(s *source, l *config.Link, letter *state.Letter) (by means, why string) {
-	in, t := s.input.Traits, l.Target
+func (r replay) meansFor(s *read.Input, l *config.Link, letter *state.Letter) (by means, why string) {
+	in, t := s.Config.Traits, l.Target
 	if by = routeAgain; letter.Processed {
 		by = writeAgain
 	}

@@ -6,6 +6,8 @@ import (
 	"maps"
 
 	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/flow/read"
+	"github.com/datastream-director/datastream/director/flow/scope"
 	"github.com/datastream-director/datastream/director/state"
 )
 
@@ -18,9 +20,9 @@ func Reshard(ctx context.Context, o Options, cfg *config.Config, count int) erro
 	if err != nil || before == count {
 		return err
 	}
-	old, legacy := state.Shards(in.Name, before), newLegacy()
+	old, legacy := state.Shards(in.Name, before), newOldShards()
 	for _, shard := range old {
-		o.Part = &Part{Inputs: cfg.Inputs, Shard: shard, Queues: cfg.TargetNames(), Live: o.Part.Live}
+		o.Part = &scope.Part{Inputs: cfg.Inputs, Shard: shard, Queues: cfg.TargetNames(), Live: o.Part.Live}
 		if err := Flush(ctx, o, cfg); err != nil {
 			return err
 		}
@@ -28,9 +30,9 @@ func Reshard(ctx context.Context, o Options, cfg *config.Config, count int) erro
 			return err
 		}
 	}
-	if legacy.joins && legacy.served != nil { // only a copy can tell each new shard what its documents depend on
-		legacy.served.await(cfg.TargetNames(), nil)
-		legacy.served.Forced = true
+	if legacy.joins && legacy.coverage != nil { // only a copy can tell each new shard what its documents depend on
+		legacy.coverage.Await(cfg.TargetNames(), nil)
+		legacy.coverage.Forced = true
 	}
 	positions, err := legacy.split(ctx, o, in, count)
 	if err != nil {
@@ -47,7 +49,7 @@ func Reshard(ctx context.Context, o Options, cfg *config.Config, count int) erro
 	if err := o.Store.Apply(ctx, state.Changes{state.JSON(state.Layouts.Key(in.Name), count)}); err != nil {
 		return err
 	}
-	if legacy.served != nil {
+	if legacy.coverage != nil {
 		o.Log.Info("the number of shards has changed, and the new ones go on from where the old ones were", "input", in.Name, "from", before, "to", count)
 	}
 	for _, shard := range old {
@@ -61,13 +63,13 @@ func Reshard(ctx context.Context, o Options, cfg *config.Config, count int) erro
 // makeWhole lets a lone director go on from a cluster's state.
 func (e *Engine) makeWhole(ctx context.Context, cfg *config.Config) error {
 	for _, in := range cfg.Inputs {
-		if e.part != nil || e.running.Load().sources[in.Name] != nil {
+		if e.scope != nil || e.running.Load().inputs[in.Name] != nil {
 			continue
 		}
 		if in.Options.Shards > 1 {
 			e.log.Info("shards are for a cluster, and with its state in a folder one director reads the whole input", "input", in.Name)
 		}
-		o := Options{Store: e.store, Log: e.log, Secrets: e.secrets, Part: new(Part)}
+		o := Options{Store: e.store, Log: e.log, Secrets: e.secrets, Part: new(scope.Part)}
 		if err := Reshard(ctx, o, cfg.Only(func(other *config.Input) bool { return other == in }), 1); err != nil {
 			return fmt.Errorf("join the shards of input %s: %w", in.Name, err)
 		}
@@ -97,18 +99,18 @@ func Flush(ctx context.Context, o Options, cfg *config.Config) error {
 	if err := e.Standby(ctx, cfg); err != nil {
 		return err
 	}
-	for _, s := range e.running.Load().sources {
-		if err := s.resend(ctx, resend{whole: true}); err != nil { // any conveyor first sends the removals
+	for _, s := range e.running.Load().inputs {
+		if err := s.Resend(ctx, read.Resend{Whole: true}); err != nil { // any conveyor first sends the removals
 			return err
 		}
 	}
 	for target := range queues {
-		if o := e.running.Load().outlets[target]; o == nil || o.target.Options.Debug.DontSendLogs {
+		if o := e.running.Load().targets[target]; o == nil || o.Config.Options.Debug.DontSendLogs {
 			return fmt.Errorf("records are queued for target %s, which is not in use; restore it until they are delivered", target)
 		}
 	}
-	for _, o := range e.running.Load().outlets {
-		if err := o.queue.awaitEmpty(ctx); err != nil {
+	for _, o := range e.running.Load().targets {
+		if err := o.Queue.AwaitEmpty(ctx); err != nil {
 			return err
 		}
 	}

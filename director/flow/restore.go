@@ -8,14 +8,15 @@ import (
 	"io"
 	"maps"
 
+	"github.com/datastream-director/datastream/director/flow/deliver"
 	"github.com/datastream-director/datastream/director/state"
 )
 
 // load reads what the engine keeps in memory of its store. Nothing may be running.
 func (e *Engine) load(ctx context.Context) (err error) {
-	e.queues, err = openQueues(ctx, e.store)
-	maps.DeleteFunc(e.queues, func(target string, _ *queue) bool { return !e.part.delivers(target) })
-	return cmp.Or(err, e.letters.load(ctx), e.rebuilds.loadRebuilds(ctx))
+	e.queues, err = deliver.OpenQueues(ctx, e.store)
+	maps.DeleteFunc(e.queues, func(target string, _ *deliver.Queue) bool { return !e.scope.Delivers(target) })
+	return cmp.Or(err, e.letters.Load(ctx), e.rebuilds.Load(ctx))
 }
 
 var errOnce = errors.New("a run with --once is using the state; try again when it has ended")
@@ -26,17 +27,17 @@ func (e *Engine) Restore(ctx context.Context, export io.Reader) (entries int, er
 	if e.once {
 		return 0, errOnce
 	}
-	defer e.rebuilds.holdRequests()()
+	defer e.rebuilds.HoldRequests()()
 	if entries, err = state.Stage(ctx, e.store, export); err != nil {
 		return 0, err
 	}
-	e.rebuilds.stopDriving()
+	e.rebuilds.Stop()
 	e.changing.Lock()
 	defer e.changing.Unlock()
 	declared, running := e.declared, e.Started()
 	if running {
 		nothing := *declared
-		nothing.Inputs, nothing.Targets, e.queues = nil, nil, map[string]*queue{}
+		nothing.Inputs, nothing.Targets, e.queues = nil, nil, map[string]*deliver.Queue{}
 		_, err = e.apply(ctx, &nothing, false)
 	}
 	if err == nil {
@@ -51,7 +52,7 @@ func (e *Engine) Restore(ctx context.Context, export io.Reader) (entries int, er
 	if err != nil {
 		err = fmt.Errorf("replace the state: %w; the next start completes that", err)
 		e.failure.CompareAndSwap(nil, &err)
-		e.changed.notify()
+		e.changed.Notify()
 		return 0, err
 	}
 	e.log.Info("the state has been replaced", "entries", entries)

@@ -9,6 +9,8 @@ import (
 	"slices"
 
 	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/flow/copies"
+	"github.com/datastream-director/datastream/director/flow/read"
 	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/plugins/settings"
 )
@@ -52,7 +54,7 @@ func (e *Engine) Resync(ctx context.Context, cfg *config.Config, r Resync) ([]st
 	defer e.pause(ctx, names...)()
 	var changes state.Changes
 	for _, in := range inputs {
-		s, err := loadServed(ctx, e.store, in.Name)
+		s, err := copies.LoadCoverage(ctx, e.store, in.Name)
 		if err != nil {
 			return nil, err
 		}
@@ -60,9 +62,9 @@ func (e *Engine) Resync(ctx context.Context, cfg *config.Config, r Resync) ([]st
 		if r.Namespace != "" {
 			namespaces = []string{r.Namespace}
 		}
-		s.await(r.targetsOf(in), namespaces)
+		s.Await(r.targetsOf(in), namespaces)
 		s.Forced = true
-		changes = append(changes, s.change(in.Name))
+		changes = append(changes, s.Change(in.Name))
 	}
 	return names, e.store.Apply(ctx, changes)
 }
@@ -70,8 +72,8 @@ func (e *Engine) Resync(ctx context.Context, cfg *config.Config, r Resync) ([]st
 // pause stops those of the inputs that are running, so that their stored state can be changed.
 func (e *Engine) pause(ctx context.Context, inputs ...string) (resume func()) {
 	old := e.running.Load()
-	paused := maps.Clone(old.sources)
-	if maps.DeleteFunc(paused, func(name string, _ *source) bool { return !slices.Contains(inputs, name) }); len(paused) == 0 {
+	paused := maps.Clone(old.inputs)
+	if maps.DeleteFunc(paused, func(name string, _ *read.Input) bool { return !slices.Contains(inputs, name) }); len(paused) == 0 {
 		return func() {}
 	}
 	e.drain(ctx, paused, nil)
@@ -106,11 +108,11 @@ func (e *Engine) Reset(ctx context.Context, input string) (found bool, err error
 	if err != nil || changes == nil {
 		return false, err
 	}
-	s, err := loadServed(ctx, e.store, input)
+	s, err := copies.LoadCoverage(ctx, e.store, input)
 	if err != nil {
 		return false, err
 	}
 	s.Round++ // which tells the input that the targets have had a copy before
-	s.roundDone()
-	return true, e.store.Apply(ctx, append(changes, s.change(input)))
+	s.RoundDone()
+	return true, e.store.Apply(ctx, append(changes, s.Change(input)))
 }

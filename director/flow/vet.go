@@ -10,6 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/flow/copies"
 	"github.com/datastream-director/datastream/director/host"
 	"github.com/datastream-director/datastream/director/state"
 )
@@ -51,7 +52,7 @@ func Routing(cfg *config.Config) string {
 	for _, in := range cfg.Inputs {
 		lines = append(lines, fmt.Sprintf("%q %s %d %q %q", in.Name, in.Type, in.Options.Shards, in.Traits.Watches, in.Traits.Excludes))
 		for _, l := range in.Links {
-			served, _ := json.Marshal(servedTargetOf(l)) // it always has a JSON form
+			served, _ := json.Marshal(copies.CoveredBy(l)) // it always has a JSON form
 			lines = append(lines, fmt.Sprintf("%q %q %s %t %t", in.Name, l.Target.Name, served, l.Target.Queued(), l.Target.Options.Debug.DontSendLogs))
 		}
 	}

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
 )
 
 // Stats logs a line for each input and target at an interval, until ctx ends. An interval of 0 is never.
-func Stats(ctx context.Context, log *slog.Logger, interval time.Duration, status func() flow.Status) {
+func Stats(ctx context.Context, log *slog.Logger, interval time.Duration, status func() monitor.Status) {
 	for ticks := time.Tick(interval); ; {
 		select {
 		case <-ticks:

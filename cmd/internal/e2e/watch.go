@@ -8,11 +8,11 @@ import (
 	"strings"
 
 	"github.com/datastream-director/datastream/cmd/internal/testbed"
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
 )
 
 // Status returns what director status reports.
-func (p *Project) Status() (status flow.Status) {
+func (p *Project) Status() (status monitor.Status) {
 	p.t.Helper()
 	Check(p.t, json.Unmarshal([]byte(p.Run(0, "status", "--format", "json").Stdout), &status))
 	return status

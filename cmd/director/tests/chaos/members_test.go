@@ -13,7 +13,7 @@ import (
 	"github.com/datastream-director/datastream/cmd/internal/e2e"
 	"github.com/datastream-director/datastream/cmd/internal/testbed"
 	"github.com/datastream-director/datastream/director/cluster"
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
 )
 
 func TestCommandsReachTheMembersThatHoldTheWork(t *testing.T) {
@@ -140,7 +140,7 @@ routes: {name: all, inputs: [daily, live], targets: log}
 	}
 	write("daily", "scheduled")
 	c.add().Until(func() error {
-		if status, _ := cluster.Survey(t.Context(), c.store); len(status.Inputs) == 0 || status.Inputs[0].Condition != flow.Waiting {
+		if status, _ := cluster.Survey(t.Context(), c.store); len(status.Inputs) == 0 || status.Inputs[0].Condition != monitor.Waiting {
 			return fmt.Errorf("the inputs are %+v", status.Inputs)
 		}
 		return nil

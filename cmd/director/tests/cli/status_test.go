@@ -10,7 +10,8 @@ import (
 	"testing"
 
 	"github.com/datastream-director/datastream/cmd/internal/e2e"
-	"github.com/datastream-director/datastream/director/flow"
+	"github.com/datastream-director/datastream/director/flow/monitor"
+	"github.com/datastream-director/datastream/director/flow/tap"
 )
 
 // watched has a pipeline that reshapes, filters, splits and fails, with a secret that it puts into records.
@@ -50,10 +51,10 @@ func TestStatusShowsCountsQueuesAndTheNextRun(t *testing.T) {
 	p.Write("in/1.jsonl", `{"level":"info"}`+"\n"+`{"level":"debug"}`+"\n"+`{"level":"error"}`+"\n"+`{"level":"bad"}`+"\n")
 	d.Until(func() error {
 		status := p.Status()
-		if got := status.Inputs[0].Records; got != (flow.Records{In: 4, Written: 1, Queued: 1, Filtered: 1, DeadLettered: 1}) {
+		if got := status.Inputs[0].Records; got != (monitor.Records{In: 4, Written: 1, Queued: 1, Filtered: 1, DeadLettered: 1}) {
 			return fmt.Errorf("the records are %+v", got)
 		}
-		if later := status.Targets[0]; later.Condition != flow.Waiting || later.Queue.Records != 1 || later.Lag <= 0 || !later.NextRun.After(status.Time) {
+		if later := status.Targets[0]; later.Condition != monitor.Waiting || later.Queue.Records != 1 || later.Lag <= 0 || !later.NextRun.After(status.Time) {
 			return fmt.Errorf("the scheduled target is %+v", later)
 		}
 		return nil
@@ -76,7 +77,7 @@ func TestStatusAndMetricsFollowAnOutage(t *testing.T) {
 	d.AwaitLog("msg=started")
 	d.AwaitMetrics(map[string]float64{"ready": 0, "up{kind=target,name=out}": 0, "records_in_total{kind=input,name=logs}": 5})
 	d.Until(func() error {
-		if s := p.Status(); s.Inputs[0].Lag < 0.5 || s.Targets[0].Lag < 0.5 || s.Targets[0].Condition != flow.Failing {
+		if s := p.Status(); s.Inputs[0].Lag < 0.5 || s.Targets[0].Lag < 0.5 || s.Targets[0].Condition != monitor.Failing {
 			return fmt.Errorf("the lag does not show: %+v", s)
 		}
 		return nil
@@ -111,7 +112,7 @@ func TestTapShowsRecordsBeforeAndAfter(t *testing.T) {
 	lacks(t, text+lines+p.Run(0, "dead-letters", "list", "--format", "json").Stdout, "sesame", "\x1b", "\u009b", "\u202e")
 	var got []string
 	for line := range strings.Lines(lines) {
-		var s flow.Sighting
+		var s tap.Sighting
 		e2e.Check(t, json.Unmarshal([]byte(line), &s))
 		var after []string
 		for _, v := range s.After {

@@ -1,0 +1,204 @@
+// Package deliver writes batches to running targets. Start at [Ledger.Send]: it shares a batch among the lanes of each
+// [Target], and stores its positions once it and all before it have arrived. A target with a schedule gets its records
+// by way of a [Queue] in the store.
+package deliver
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/datastream-director/datastream/director/config"
+	"github.com/datastream-director/datastream/director/flow/address"
+	"github.com/datastream-director/datastream/director/flow/batch"
+	"github.com/datastream-director/datastream/director/flow/deadletter"
+	"github.com/datastream-director/datastream/director/flow/monitor"
+	"github.com/datastream-director/datastream/director/flow/retry"
+	"github.com/datastream-director/datastream/director/flow/scope"
+	"github.com/datastream-director/datastream/director/flow/task"
+	"github.com/datastream-director/datastream/director/host"
+	"github.com/datastream-director/datastream/director/state"
+	"github.com/datastream-director/datastream/plugins/record"
+)
+
+// Shared is what the targets and the ledgers of one engine have in common.
+type Shared struct {
+	Store   state.Store
+	Letters *deadletter.Box
+	Claims  *address.Claims
+	Records *batch.Pool
+	// Scope is nil outside a cluster.
+	Scope *scope.Scope
+	// Once delivers queues whatever their schedules say.
+	Once bool
+}
+
+// Target is a running target.
+type Target struct {
+	*Shared
+	retry.Plugin
+	Config *config.Target
+	Log    *slog.Logger
+	lanes  []*lane
+	Queue  *Queue
+
+	writing, draining *task.Task
+	attached          []*task.Task
+}
+
+// Start starts the lanes of a target, and the delivery of its queue.
+func Start(s *Shared, t *config.Target, supervisor *host.Supervisor, q *Queue, log *slog.Logger, h *monitor.Health) *Target {
+	o := &Target{Shared: s, Config: t, Log: log, Queue: q}
+	o.Supervisor, o.Health, o.Limit = supervisor, h, time.Duration(t.Traits.WriteLimitSeconds)*time.Second
+	for i := range t.Options.Concurrency {
+		o.lanes = append(o.lanes, newLane(o, monitor.FirstLane+monitor.Activity(i)))
+	}
+	o.writing = task.Start(func(running, _ context.Context) {
+		var workers sync.WaitGroup
+		for _, l := range o.lanes {
+			workers.Go(func() { l.run(running) })
+		}
+		if t.Options.Debug.DontSendLogs {
+			o.Log.Warn("this is a dry run: nothing is written here, and its inputs store no position")
+			o.Health.Report(monitor.Checking, nil)
+		} else {
+			o.Health.Monitor(running, supervisor)
+		}
+		workers.Wait()
+	})
+	o.draining = task.Start(o.drain)
+	return o
+}
+
+// Close ends the target, which no input may be feeding.
+func (o *Target) Close(patience context.Context) {
+	for _, t := range o.attached {
+		t.Finish(patience)
+	}
+	o.draining.Finish(patience)
+	o.writing.Finish(patience)
+	o.Supervisor.Close()
+}
+
+// barrier waits for all that is in the lanes, which may include a write from a read that has been abandoned.
+func (o *Target) barrier(ctx context.Context) error {
+	for _, l := range o.lanes {
+		reached := make(chan struct{})
+		l.push(parcel{reached: reached})
+		select {
+		case <-reached:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+// distribute shares a shipment among the lanes, so that the records of one id stay in order.
+func (o *Target) distribute(s *batch.Shipment) {
+	if len(s.Records) == 0 {
+		return
+	}
+	s.Batch.Expect(len(s.Records))
+	shares := make([][]int32, len(o.lanes))
+	for i := range s.Records {
+		at := 0
+		if r := &s.Records[i]; len(shares) > 1 && len(r.ID) > 0 {
+			at = int(xxh3.Hash(r.ID) % uint64(len(shares)))
+		} else if len(shares) > 1 {
+			at = int(xxh3.Hash(r.Key) % uint64(len(shares)))
+		}
+		if shares[at] == nil {
+			shares[at] = make([]int32, 0, (len(s.Records)-i)*9/8/len(shares)+1)
+		}
+		shares[at] = append(shares[at], int32(i))
+	}
+	for at, indexes := range shares {
+		if indexes != nil {
+			o.lanes[at].push(parcel{shipment: s, indexes: indexes})
+		}
+	}
+}
+
+// Attach runs work until the target is closed.
+func (o *Target) Attach(work func(running, alive context.Context)) {
+	o.attached = append(o.attached, task.Start(work))
+}
+
+// AbandonQueue ends the delivery of the queue at once, for a target that is about to be closed.
+func (o *Target) AbandonQueue() { o.draining.Abandon() }
+
+// WriteNow delivers records that have their addresses, past the queue.
+func (o *Target) WriteNow(ctx context.Context, input string, l *config.Link, records []record.Record) error {
+	var containers []string
+	for i := range records {
+		containers = append(containers, records[i].Container)
+	}
+	if err := l.Target.CheckContainers(containers); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() { // a target that is replaced delivers no more
+		select {
+		case <-o.writing.Ended:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	ledger := NewLedger(o.Shared, o.only(), nil)
+	if err := ledger.Send(ctx, batch.NewProcessed(ctx, input, l, records)); err != nil {
+		return err
+	}
+	ledger.Close()
+	return ledger.Run(ctx)
+}
+
+func (o *Target) only() Targets { return Targets{o.Config.Name: o} }
+
+// Targets holds running targets by name.
+type Targets map[string]*Target
+
+// Sample returns some addresses in a container, and reports no documents only if it is known to be empty.
+// It must not hold up a target's queue for long.
+func (o *Target) Sample(ctx context.Context, container string) (sample []record.Address, mayHold bool) {
+	const sampleSize = 40
+	patience := 3 * monitor.CheckInterval
+	if o.Config.Queued() {
+		patience = monitor.CheckInterval
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := o.Supervisor.Scan(ctx, container, func(page []record.Record) error {
+		page = slices.DeleteFunc(page, func(r record.Record) bool { return r.Version < address.LeastSourceVersion })
+		for part := range slices.Chunk(page, len(page)/sampleSize+1) {
+			sample = append(sample, part[0].Address)
+		}
+		return errors.New("one page is enough")
+	})
+	return sample, err != nil
+}
+
+func (o *Target) Status(now time.Time) monitor.Component {
+	c := o.Health.Describe(o.Config.Type, o.Health.Trouble(), now)
+	for _, l := range o.lanes {
+		c.Lag = max(c.Lag, monitor.SecondsSince(l.oldest.Load(), now))
+	}
+	if q := o.Queue; o.Config.Queued() || !q.Empty() {
+		c.Queue = &monitor.Stock{Records: q.records.Load(), Bytes: q.bytes.Load(), Limit: int64(o.Config.Options.BufferLimit)}
+		if !q.Empty() {
+			c.Lag = max(c.Lag, monitor.SecondsSince(q.oldest.Load(), now))
+		}
+	}
+	if o.Config.Schedule == nil {
+		if c.NextRun = (time.Time{}); c.Condition == monitor.Waiting {
+			c.Condition = monitor.Running
+		}
+	}
+	return c
+}

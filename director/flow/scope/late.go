@@ -1,0 +1,42 @@
+package scope
+
+import (
+	"crypto/rand"
+	"sync"
+	"time"
+
+	"github.com/datastream-director/datastream/director/state"
+)
+
+// slowestWrite is how long a busy target may take over a write whose sender has gone. A document in doubt is sent at
+// once, and again after that.
+const slowestWrite = 30 * time.Second
+
+// LateWrite is a write that was under way when its engine lost the lease, so that it may have arrived after later ones.
+// The member that made it leaves it in the store, and the one that has the work now sends its document again.
+type LateWrite struct {
+	Origin
+	Target string
+	// Place is where it has put a document, and is empty for a delete.
+	Place []byte
+	// Processed says that the key is that of a pipeline's result.
+	Processed bool
+	// Due is when to send the document, if not at once.
+	Due time.Time `json:",omitzero"`
+	// Entry is its own key in the store.
+	Entry []byte `json:"-"`
+}
+
+type lateWrites struct {
+	mu      sync.Mutex
+	changes state.Changes
+}
+
+// NoteLateWrite keeps one until the scope is closed.
+func (p *Scope) NoteLateWrite(d LateWrite) {
+	p.late.mu.Lock()
+	defer p.late.mu.Unlock()
+	for _, d.Due = range []time.Time{{}, time.Now().Add(slowestWrite)} {
+		p.late.changes = append(p.late.changes, state.JSON(state.Doubts.Key(d.Input, rand.Text()), d))
+	}
+}
