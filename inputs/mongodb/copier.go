@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
 	"github.com/datastream-director/datastream/plugins/sdk"
@@ -54,15 +55,30 @@ func (c *copier) restore(changes positions) error {
 	return nil
 }
 
-// plan has a collection copied from its start, in place of any copy of it that is under way. Workers must be
+// plan has collections copied from their start, in place of any copies of them that are under way. Workers must be
 // kept out by the gate.
-func (c *copier) plan(ctx context.Context, t task, changes positions) (err error) {
-	if keys := c.keysOf(t.Namespace); keys != "" {
-		if t.Estimate, err = c.collection(keys).EstimatedDocumentCount(ctx); err != nil {
-			return err
+func (c *copier) plan(ctx context.Context, changes positions, tasks ...task) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(overlapped)
+	for i := range tasks {
+		if keys := c.keysOf(tasks[i].Namespace); keys != "" {
+			group.Go(func() error {
+				all, err := c.collection(keys).EstimatedDocumentCount(ctx)
+				tasks[i].Estimate = all / max(c.share.count, 1)
+				return err
+			})
 		}
-		t.Estimate /= max(c.share.count, 1)
 	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	for _, t := range tasks {
+		c.restart(t, changes)
+	}
+	return nil
+}
+
+func (c *copier) restart(t task, changes positions) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, earlier := range slices.Clone(c.unfinished[t.Namespace]) {
@@ -72,7 +88,6 @@ func (c *copier) plan(ctx context.Context, t task, changes positions) (err error
 	}
 	t.Whole = true
 	c.add(t, changes)
-	return nil
 }
 
 func (c *copier) add(t task, changes positions) {

@@ -82,6 +82,9 @@ func (p *pager) page(ctx context.Context, t *task, size int) (finished bool, err
 		}
 		if p.read = len(p.records); p.read > 0 {
 			last = idDocument(p.records[p.read-1].Key)
+			if finished && t.From == nil && t.To == nil && p.share.isWhole() { // the page has both ends, which saves asking
+				p.twins.learn(t.Namespace, []record.Key{p.records[0].Key, p.records[p.read-1].Key}, changes)
+			}
 		}
 		if p.isDerived(t.Namespace, "") {
 			err = p.derivePage(ctx, t, size)

@@ -159,6 +159,7 @@ func (r *reader) planCopies(ctx context.Context, before, now *watch, afresh, new
 	if now.differs(before) {
 		watched, _ = newSelection(before.Namespaces, before.Exclude)
 	}
+	var tasks []task
 	for _, namespace := range namespaces {
 		requested := newRound && (r.Copy || r.start.CopyForced) && (len(r.start.CopyNamespaces) == 0 || slices.Contains(r.start.CopyNamespaces, namespace))
 		forAll := !r.start.Snapshot && (r.anew || r.Copy && (afresh || !watched.matches(namespace) || now.reshaped(before, namespace)))
@@ -166,14 +167,14 @@ func (r *reader) planCopies(ctx context.Context, before, now *watch, afresh, new
 		if _, isView := r.views[namespace]; isView && forAll && watched.matches(namespace) && !r.copyBegins {
 			r.copyBegins, r.requested = true, false
 		}
-		if (forAll || requested) && err == nil {
-			err = r.copier.plan(ctx, task{Namespace: namespace, Requested: !forAll, Repeated: before != nil || r.start.CopyRound > 0}, changes)
+		if forAll || requested {
+			tasks = append(tasks, task{Namespace: namespace, Requested: !forAll, Repeated: before != nil || r.start.CopyRound > 0})
 		}
 	}
 	if afresh && len(namespaces) == 0 {
 		r.log.Warn("namespaces matches no collection yet; check its spelling, in which case counts")
 	}
-	return err
+	return r.copier.plan(ctx, changes, tasks...)
 }
 
 func (r *reader) firstBookmark(ctx context.Context) (*bookmark, error) {

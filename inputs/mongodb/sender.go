@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
+	"sync"
 
 	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/sdk"
@@ -132,23 +134,24 @@ func (s *sender) lookUp(ctx context.Context, chunk []event) (found map[origin]ma
 	if wanted == nil {
 		return nil, nil
 	}
-	asked := 0
+	asked, origins := 0, slices.Collect(maps.Keys(wanted))
+	for from, keys := range wanted {
+		found[from], asked = make(map[string]document, len(keys)), asked+len(keys)
+	}
+	var keeping sync.Mutex
 	err = s.after(ctx, chunk[len(chunk)-1].time, func(ctx context.Context) error {
-		for from, keys := range wanted {
-			documents := make(map[string]document, len(keys))
-			found[from], asked = documents, asked+len(keys)
-			err := s.fetchChanged(ctx, from.namespace, cmp.Or(from.operation, "update"), keys, func(doc document) error {
+		return s.overlap(ctx, len(origins), func(ctx context.Context, i int) error {
+			from, documents := origins[i], found[origins[i]]
+			return s.fetchChanged(ctx, from.namespace, cmp.Or(from.operation, "update"), wanted[from], func(doc document) error {
+				keeping.Lock()
+				defer keeping.Unlock()
 				if len(s.arena) > 8*lookupBytes && asked > 1 {
 					return errTooMuch
 				}
 				documents[string(s.arena.key(doc.id))] = document{body: s.arena.keep(doc.body), fault: doc.fault}
 				return nil
 			})
-			if err != nil {
-				return err
-			}
-		}
-		return nil
+		})
 	})
 	if err == nil {
 		s.chunk = min(max(fit(asked, len(s.arena), lookupBytes), min(s.chunk, lookupBytes*asked/(len(s.arena)+1))), eventsPerBatch)
@@ -171,7 +174,7 @@ func (s *sender) emitInTurn(ctx context.Context, chunk []event, changes position
 		last := &chunk[len(chunk)-1]
 		if s.position = max(s.position, last.time); last.kind == arrived {
 			s.log.Info("a collection was renamed, and is copied under its new name", "namespace", last.Namespace)
-			if err := s.copier.plan(ctx, task{Namespace: last.Namespace, Repeated: true}, changes); err != nil {
+			if err := s.copier.plan(ctx, changes, task{Namespace: last.Namespace, Repeated: true}); err != nil {
 				return err
 			}
 		}

@@ -20,7 +20,7 @@ import (
 )
 
 // twins finds keys of different types that are spelled the same, such as 7 and "7", and marks the later one as
-// shadowed. A collection whose keys are all of one kind and layout costs two queries, once.
+// shadowed. A collection whose keys are all of one kind and layout costs at most two queries, once.
 type twins struct {
 	*deployment
 	// sorted says that the order of a key's fields is no part of its spelling.
@@ -99,6 +99,9 @@ func (t *twins) mayHaveAny(records []record.Record) bool {
 func (t *twins) mark(ctx context.Context, records []record.Record, changes positions) ([]record.Record, error) {
 	if !t.mayHaveAny(records) {
 		return records, nil
+	}
+	if err := t.learnKinds(ctx, records, changes); err != nil {
+		return records, err
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -200,22 +203,9 @@ type spelling struct{ namespace, text string }
 func (t *twins) find(ctx context.Context, records []record.Record, changes positions) (map[spelling][]record.Record, error) {
 	wanted := map[string][]record.Key{}
 	for i := range records {
-		r := &records[i]
-		if r.Op == record.Drop {
-			continue
+		if r := &records[i]; r.Op != record.Drop {
+			t.meet(r.Namespace, r.Key, changes)
 		}
-		kind, known := t.kinds[r.Namespace]
-		if !known {
-			var err error
-			if kind, err = t.kindIn(ctx, r.Namespace, r.Key, changes); err != nil {
-				return nil, err
-			}
-		}
-		if kind != kindOf(r.Key) {
-			kind = mixed
-		}
-		t.kinds[r.Namespace] = kind
-		t.note(r.Namespace, r.Key, changes)
 	}
 	for i := range records {
 		if r := &records[i]; r.Op != record.Drop {
@@ -241,16 +231,41 @@ func (t *twins) find(ctx context.Context, records []record.Record, changes posit
 	return found, nil
 }
 
-// kindIn compares a key with the two ends of the _id index, in which each kind is one run.
-func (t *twins) kindIn(ctx context.Context, namespace string, key record.Key, changes positions) (rawbson.Type, error) {
-	kind := kindOf(key)
-	ends, err := t.outermostKeys(ctx, namespace)
-	for _, end := range ends {
-		if t.note(namespace, end, changes); kindOf(end) != kind {
-			kind = mixed
+// learnKinds meets the two ends of the _id index, in which each kind is one run, for the namespaces that are new.
+func (t *twins) learnKinds(ctx context.Context, records []record.Record, changes positions) error {
+	unknown := map[string]bool{}
+	t.mu.Lock()
+	for i := range records {
+		if _, known := t.kinds[records[i].Namespace]; !known && records[i].Op != record.Drop {
+			unknown[records[i].Namespace] = true
 		}
 	}
-	return kind, err
+	t.mu.Unlock()
+	namespaces := sortedKeys(unknown)
+	return t.overlap(ctx, len(namespaces), func(ctx context.Context, i int) error {
+		ends, err := t.outermostKeys(ctx, namespaces[i])
+		t.learn(namespaces[i], ends, changes)
+		return err
+	})
+}
+
+// learn takes the keys at the two ends of a namespace.
+func (t *twins) learn(namespace string, ends []record.Key, changes positions) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, end := range ends {
+		t.meet(namespace, end, changes)
+	}
+}
+
+// meet notes a key's kind and layout.
+func (t *twins) meet(namespace string, key record.Key, changes positions) {
+	if kind, known := t.kinds[namespace]; known && kind != kindOf(key) {
+		t.kinds[namespace] = mixed
+	} else {
+		t.kinds[namespace] = kindOf(key)
+	}
+	t.note(namespace, key, changes)
 }
 
 // outermostKeys returns a namespace's least and greatest key, if it has any.

@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync/atomic"
 
 	"github.com/tidwall/gjson"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/datastream-director/datastream/plugins/rawbson"
 	"github.com/datastream-director/datastream/plugins/record"
@@ -137,19 +139,30 @@ func (b *batch) prepareContainers(ctx context.Context) error {
 			u.writes = true
 		}
 	}
-	for name, u := range b.containers {
-		if b.isLog() && b.Template == nil && !b.DataStream {
-			break
-		}
-		var err error
-		if u.container, err = b.catalog.prepare(ctx, name, u.writes, u.deletes); err != nil {
-			return err
-		}
-		if b.isLog() {
+	if b.isLog() && b.Template == nil && !b.DataStream {
+		return nil
+	}
+	return b.eachContainer(ctx, func(ctx context.Context, name string, u *use) (err error) {
+		if u.container, err = b.catalog.prepare(ctx, name, u.writes, u.deletes); b.isLog() {
 			u.members = nil
 		}
+		return err
+	})
+}
+
+// eachContainer visits several at once, since each may take a request.
+func (b *batch) eachContainer(ctx context.Context, visit func(ctx context.Context, name string, u *use) error) error {
+	const parallelContainers = 8
+	if len(b.containers) == 1 {
+		name := b.records[0].Container
+		return visit(ctx, name, b.containers[name])
 	}
-	return nil
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelContainers)
+	for name, u := range b.containers {
+		group.Go(func() error { return visit(ctx, name, u) })
+	}
+	return group.Wait()
 }
 
 func (t *target) removes(r *record.Record) bool { return r.Op == record.Delete && !t.isLog() }
@@ -192,18 +205,19 @@ func pipelineOf(r *record.Record) string {
 	return gjson.GetBytes(r.Meta, "address.pipeline").Str
 }
 
-func (b *batch) aliasMoved(ctx context.Context) (moved bool, err error) {
-	for name, u := range b.containers {
+func (b *batch) aliasMoved(ctx context.Context) (bool, error) {
+	var moved atomic.Bool
+	err := b.eachContainer(ctx, func(ctx context.Context, name string, u *use) error {
 		if len(u.members) == 0 {
-			continue
+			return nil
 		}
 		now, err := b.catalog.lookUp(ctx, name)
-		if err != nil {
-			return false, err
+		if !slices.Equal(now.members, u.members) {
+			moved.Store(true)
 		}
-		moved = moved || !slices.Equal(now.members, u.members)
-	}
-	return moved, nil
+		return err
+	})
+	return moved.Load(), err
 }
 
 func (b *batch) reject(record int, reason string) {

@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -182,6 +183,28 @@ func TestAWriteAllocatesNothingForEachRecord(t *testing.T) {
 	if n := testing.AllocsPerRun(10, func() { write(t, to, records...) }); n > float64(len(records))/4 {
 		t.Errorf("%v allocations for %d records", n, len(records))
 	}
+}
+
+func TestIndexesAreLookedUpSideBySide(t *testing.T) {
+	var asked atomic.Int32
+	server, both := new(fakeServer), make(chan struct{})
+	to := connect(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/_alias") {
+			if asked.Add(1) == 2 {
+				close(both)
+			}
+			select {
+			case <-both:
+			case <-time.After(20 * time.Second):
+				t.Error("one index was looked up only after the other")
+			}
+		}
+		server.ServeHTTP(w, r)
+	}), "")
+	other := change("2", 1, "{}")
+	other.Container = "others"
+	write(t, to, change("1", 1, "{}"), other)
+	equal(t, "look-ups", asked.Load(), 2)
 }
 
 func BenchmarkWrite(b *testing.B) {

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"regexp"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,6 +51,7 @@ func (c *catalog) provide(ctx context.Context, groups []*group) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	listed := map[string]bool{}
+	var missing []*group
 	for _, g := range groups {
 		if len(g.having(pending)) == 0 {
 			continue
@@ -70,12 +73,10 @@ func (c *catalog) provide(ctx context.Context, groups []*group) error {
 			w.state = stored
 		}
 		if len(g.having(pending)) > 0 {
-			if err := c.add(ctx, g); err != nil {
-				return err
-			}
+			missing = append(missing, g)
 		}
 	}
-	return nil
+	return c.add(ctx, missing)
 }
 
 func (c *catalog) describe(g *group) (exists bool) {
@@ -119,15 +120,38 @@ func listOwnCollections() bson.D {
 	return bson.D{{Key: "listCollections", Value: 1}, {Key: "nameOnly", Value: true}, {Key: "authorizedCollections", Value: true}}
 }
 
-func (c *catalog) add(ctx context.Context, g *group) error {
-	if full, err := c.isFull(ctx); err != nil {
-		return err
-	} else if full && (g.name != c.settings.Fallback || isTemplate(c.settings.Database)) {
-		g.endPending(rejected, fmt.Sprintf("the collection %s would be one more than max_collections, which is %d; raise that, or name collections after a field with fewer values",
-			g, c.settings.MaxCollections))
-		return nil
+// add creates the groups' collections, several at once while there is room for them all.
+func (c *catalog) add(ctx context.Context, groups []*group) error {
+	for len(groups) > 0 {
+		room, err := c.room(ctx)
+		if err != nil {
+			return err
+		}
+		wave := groups[:min(max(room, 1), parallelCollections, len(groups))]
+		groups = groups[len(wave):]
+		if wave = slices.DeleteFunc(wave, c.describe); len(wave) == 0 { // a listing has shown them since
+			continue
+		}
+		if g := wave[0]; room == 0 && (g.name != c.settings.Fallback || isTemplate(c.settings.Database)) {
+			g.endPending(rejected, fmt.Sprintf("the collection %s would be one more than max_collections, which is %d; raise that, or name collections after a field with fewer values",
+				g, c.settings.MaxCollections))
+			continue
+		}
+		outcomes := make([]error, len(wave))
+		inParallel(wave, func(g *group) {
+			_, outcomes[slices.Index(wave, g)] = command(ctx, c.server, g.database, c.createCommand(g.name))
+		})
+		for i, g := range wave {
+			err = cmp.Or(err, c.noteCreation(ctx, g, outcomes[i]))
+		}
+		if err != nil {
+			return err
+		}
 	}
-	_, err := command(ctx, c.server, g.database, c.createCommand(g.name))
+	return nil
+}
+
+func (c *catalog) noteCreation(ctx context.Context, g *group, err error) error {
 	switch {
 	case err == nil:
 		c.created.Add(1)
@@ -159,20 +183,21 @@ func (c *catalog) remember(g *group) {
 	c.databases[g.database].collections[g.name] = g.collection
 }
 
-// isFull counts what exists, not what this process created, so that a restart does not lift the cap and dropping
-// old collections makes room.
-func (c *catalog) isFull(ctx context.Context) (bool, error) {
-	if c.settings.MaxCollections == 0 || c.count() < c.settings.MaxCollections {
-		return false, nil
+// room returns how many more collections there may be. It counts what exists, not what this process created, so that a
+// restart does not lift the cap and dropping old collections makes room.
+func (c *catalog) room(ctx context.Context) (int, error) {
+	most := cmp.Or(c.settings.MaxCollections, math.MaxInt)
+	if c.count() < most {
+		return most - c.count(), nil
 	}
 	for database, known := range c.databases {
 		if time.Since(known.at) > listingLife {
 			if err := c.list(ctx, database); err != nil {
-				return false, err
+				return 0, err
 			}
 		}
 	}
-	return c.count() >= c.settings.MaxCollections, nil
+	return max(most-c.count(), 0), nil
 }
 
 func (c *catalog) count() (n int) {

@@ -12,6 +12,13 @@ import (
 // not be parallel. The result waits until a command has been spoiled.
 func failCommand(t *testing.T, times int, how string) (hit func()) {
 	t.Helper()
+	hits := failCommands(t, times, how)
+	return func() { hits(1) }
+}
+
+// failCommands is failCommand, whose result waits for several.
+func failCommands(t *testing.T, times int, how string) (hits func(int64)) {
+	t.Helper()
 	run := func(command string) int64 {
 		reply, err := server.Client.Database("admin").RunCommand(context.Background(), parse(t, command)).Raw()
 		e2e.Check(t, err)
@@ -20,8 +27,24 @@ func failCommand(t *testing.T, times int, how string) (hit func()) {
 	}
 	before := run(fmt.Sprintf(`{"configureFailPoint":"failCommand","mode":{"times":%d},"data":{"appName":"director",%s}}`, times, how))
 	t.Cleanup(func() { run(`{"configureFailPoint":"failCommand","mode":"off"}`) })
-	return func() {
-		run(fmt.Sprintf(`{"waitForFailPoint":"failCommand","timesEntered":%d,"maxTimeMS":30000}`, before+1))
+	return func(n int64) {
+		run(fmt.Sprintf(`{"waitForFailPoint":"failCommand","timesEntered":%d,"maxTimeMS":30000}`, before+n))
+	}
+}
+
+// The server holds each such command, so a second one comes only if it did not wait for the first.
+func TestCommandsForManyCollectionsOverlap(t *testing.T) {
+	for _, command := range []string{"count", "create"} {
+		t.Run(command, func(t *testing.T) {
+			s := newScene(t)
+			insert(t, s.source("a"), `{"_id":1,"site":1}`, `{"_id":2,"site":2}`)
+			insert(t, s.source("b"), `{"_id":3,"site":3}`, `{"_id":4,"site":4}`)
+			s.mirror(`collection: "{$collection}{site}", concurrency: 1`)
+			hits := failCommands(t, 2, fmt.Sprintf(`"failCommands":[%q],"blockConnection":true,"blockTimeMS":60000,"errorCode":91`, command))
+			d := s.Start()
+			hits(2)
+			d.Kill()
+		})
 	}
 }
 
