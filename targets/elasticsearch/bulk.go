@@ -85,7 +85,7 @@ func (b *batch) send(ctx context.Context, operations []operation) error {
 		body := b.body[operations[0].start:operations[n-1].end]
 		err := b.client.send(ctx, esapi.BulkRequest{
 			Body: bytes.NewReader(body), Pipeline: b.IngestPipeline,
-			FilterPath: []string{"errors", "items.*._index", "items.*._id", "items.*.status", "items.*.error"},
+			FilterPath: []string{"errors", "items.*._index", "items.*._id", "items.*.status", "items.*.error", "items.*.failure_store"},
 		}, &b.reply)
 		refused, _ := errors.AsType[*refusal](err)
 		switch {

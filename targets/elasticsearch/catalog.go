@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
@@ -41,13 +40,11 @@ type member struct {
 // A catalog knows what the server's names stand for, and creates what the settings describe.
 type catalog struct {
 	client      *client
-	log         *slog.Logger
 	template    *IndexTemplate
 	dataStreams bool
 
-	warnOnce sync.Once
-	mu       sync.Mutex
-	known    map[string]container
+	mu    sync.Mutex
+	known map[string]container
 }
 
 // prepare returns a container that is ready for writes, deletes or both.
@@ -102,17 +99,11 @@ func (c *catalog) lookUp(ctx context.Context, name string) (container, error) {
 	reply, err := c.client.ask(ctx, request)
 	refused, _ := errors.AsType[*refusal](err)
 	switch {
-	case isRefusal(err, indexNotFound), isRefusal(err, "invalid_index_name_exception"):
+	case isRefusal(err, indexNotFound), isRefusal(err, invalidIndexName):
 		found.missing = true
-	case refused != nil && slices.Contains(withheld(), refused.status):
-		if c.template != nil {
-			return found, fmt.Errorf("look up %s for its template: %w", name, err)
-		}
-		c.warnOnce.Do(func() {
-			c.log.Warn("indexes cannot be looked up, so each is taken to exist and to be no alias; grant view_index_metadata", "index", name, "error", err)
-		})
-	case err != nil:
-		return found, fmt.Errorf("look up %s: %w", name, err)
+	case c.dataStreams && c.template == nil && refused != nil && refused.status == http.StatusForbidden: // to append, it need not be seen
+	case err != nil: // an alias that was taken for an index could come to hold two copies of a document
+		return found, fmt.Errorf("look up %s (view_index_metadata): %w", name, err)
 	case c.dataStreams && !reply.Get("data_streams.0").Exists():
 		return found, sdk.Fatalf("%s is an index or alias, not a data stream; remove data_stream, or change index", name)
 	}
@@ -154,12 +145,14 @@ func (c *catalog) create(ctx context.Context, name string) (err error) {
 	switch {
 	case err == nil, isRefusal(err, "resource_already_exists_exception"):
 		return nil
-	case isRefusal(err, "invalid_index_name_exception"): // each record gets this verdict for itself
+	case isRefusal(err, invalidIndexName): // each record gets this verdict for itself
 		return nil
 	case refused == nil:
 	case template == nil && refused.status == http.StatusForbidden: // the first write may still be allowed to make it
 		return nil
-	case refused.says("no matching index template found"):
+	case strings.Contains(refused.reason, "creates data streams only"):
+		return sdk.Fatalf("an index template on the server makes %s a data stream; set data_stream: true, or change index", name)
+	case refused.says("no matching index template found"), refused.says("matching index template ["):
 		return sdk.Fatalf("no index template on the server makes %s a data stream; add one there, or set template (even as {})", name)
 	case c.template != nil && refused.isPermanent():
 		return sdk.Fatalf("the server refuses to create %s from template (%s); correct template", name, refused.reason)

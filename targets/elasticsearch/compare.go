@@ -49,7 +49,7 @@ func (t *target) Compare(ctx context.Context, records []record.Record) (c sdk.Co
 		return c, errors.New(b.failures[0].Reason)
 	}
 	for i := range b.operations {
-		if d, differs := b.compare(&b.operations[i], copies[i]); differs {
+		if d, differs := b.compare(&b.operations[i], copies[i], treatments[b.operations[i].index].vectors); differs {
 			c.Differences = append(c.Differences, d)
 		}
 	}
@@ -65,7 +65,7 @@ func (b *batch) study(ctx context.Context, name string, treatments map[string]tr
 	return err
 }
 
-func (b *batch) compare(op *operation, copies []*stored) (d sdk.Difference, differs bool) {
+func (b *batch) compare(op *operation, copies []*stored, vectors []string) (d sdk.Difference, differs bool) {
 	r := &b.records[op.record]
 	for _, c := range copies {
 		// Another routing can lead to the same shard.
@@ -100,6 +100,9 @@ func (b *batch) compare(op *operation, copies []*stored) (d sdk.Difference, diff
 	if owners != nil {
 		wanted = gjson.ParseBytes(owners.merge(r, source, wanted))
 		delete(owners, r.Namespace)
+	}
+	if vectors != nil {
+		wanted, source = gjson.ParseBytes(appendWithout(nil, "", wanted, vectors)), gjson.ParseBytes(appendWithout(nil, "", source, vectors))
 	}
 	d.Fields = slices.DeleteFunc(record.DifferingFields(wanted, source), owners.holds)
 	return d, len(d.Fields) > 0

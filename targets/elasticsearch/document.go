@@ -22,7 +22,7 @@ const timestampField = "@timestamp"
 func isMetadata(name string) bool {
 	switch name {
 	case "_id", "_index", "_type", "_source", "_routing", "_version", "_seq_no", "_primary_term", "_ignored", "_ignored_source",
-		"_field_names", "_nested_path", "_tier", "_tsid", "_feature", "_index_mode", "_inference_fields", "_data_stream_timestamp":
+		"_field_names", "_nested_path", "_tier", "_tsid", "_feature", "_index_mode", inferenceField, "_data_stream_timestamp":
 		return true
 	}
 	return false

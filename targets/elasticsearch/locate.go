@@ -120,14 +120,23 @@ func (b *batch) aim(aimed []operation, op operation, copies []*stored) []operati
 	return append(aimed, op)
 }
 
+func (b *batch) get(ctx context.Context, body []byte) (gjson.Result, error) {
+	if b.Mode == modeMerge || b.Patches {
+		return b.getWithVectors(ctx, body)
+	}
+	return b.client.ask(ctx, esapi.MgetRequest{Body: bytes.NewReader(body)})
+}
+
 func (b *batch) read(ctx context.Context, probes []probe, copies map[int][]*stored, unread map[int]bool) error {
 	body := []byte(`{"docs":[`)
 	for _, p := range probes {
 		op := &b.operations[p.operation]
-		body = fmt.Appendf(appendAddress(body, p.index, op.id, p.routing), `,"_source":%t},`, b.needsSource(op))
+		if body = appendAddress(body, p.index, op.id, p.routing); !b.needsSource(op) { // a true would override the request's parameters
+			body = append(body, `,"_source":false`...)
+		}
+		body = append(body, "},"...)
 	}
-	body = append(body[:len(body)-1], "]}"...)
-	reply, err := b.client.ask(ctx, esapi.MgetRequest{Body: bytes.NewReader(body)})
+	reply, err := b.get(ctx, append(body[:len(body)-1], "]}"...))
 	if err != nil {
 		return fmt.Errorf("read documents before changing them: %w", err)
 	}
@@ -140,7 +149,7 @@ func (b *batch) read(ctx context.Context, probes []probe, copies map[int][]*stor
 		if fault := doc.Get("error"); fault.Exists() {
 			// With a missing routing or a bad name, the write gets the verdict.
 			refused := refusalOf(http.StatusServiceUnavailable, fault)
-			if !slices.Contains([]string{indexNotFound, "routing_missing_exception", "invalid_index_name_exception"}, refused.kind) {
+			if !slices.Contains([]string{indexNotFound, "routing_missing_exception", invalidIndexName}, refused.kind) {
 				unread[n] = true
 				b.retry(b.operations[n].record, fmt.Sprintf("the document cannot be read from %s (%s: %s); check that the index is open and healthy, and that the user may read it",
 					probes[i].index, refused.kind, refused.reason))

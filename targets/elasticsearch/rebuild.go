@@ -75,7 +75,7 @@ func (t *target) succeeded(ctx context.Context, suffix string) (names []string, 
 	if !successorSuffix.MatchString(suffix) {
 		return nil, sdk.Fatalf("%q is not the suffix of a rebuild", suffix)
 	}
-	reply, err := t.client.ask(ctx, esapi.IndicesGetSettingsRequest{Index: []string{"*" + suffix}, Name: []string{"index.uuid"}, ExpandWildcards: "all"})
+	reply, err := t.client.ask(ctx, esapi.IndicesGetAliasRequest{Index: []string{"*" + suffix}, ExpandWildcards: "all"})
 	for index := range reply.ForEach {
 		names = append(names, strings.TrimSuffix(index.Str, suffix))
 	}
@@ -91,7 +91,8 @@ func (t *target) removeIndex(ctx context.Context, index string) error {
 
 // notInherited matches the settings that the server gives an index, or that are of its own life and not of its shape.
 var notInherited = regexp.MustCompile(`^index\.(uuid|creation_date|provided_name|version\.|history\.|resize\.|blocks\.|hidden|` +
-	`verified_before_close|routing\.allocation\.initial_recovery\.|remote_store\.)`)
+	`verified_|routing\.allocation\.initial_recovery\.|remote_store\.|shrink\.source\.|lifecycle\.indexing_complete|` +
+	`logsdb\.(sort_on_host_name|add_host_name_field))`)
 
 // successorShape returns what a successor is created with: the template, or else the shape of the index that serves.
 func (c *catalog) successorShape(ctx context.Context, successor string) (*IndexTemplate, error) {

@@ -11,7 +11,11 @@ import (
 	"github.com/tidwall/gjson"
 )
 
-const indexNotFound = "index_not_found_exception"
+const (
+	indexNotFound    = "index_not_found_exception"
+	invalidIndexName = "invalid_index_name_exception"
+	versionConflict  = "version_conflict_engine_exception"
+)
 
 // A refusal is the server's error for a request, or for one item of it.
 type refusal struct {
@@ -83,8 +87,12 @@ func (r *refusal) remedy() string {
 		return "remove unused indexes, or raise the cluster's limit on shards"
 	case r.status == http.StatusRequestEntityTooLarge:
 		return "raise the size limit of the server or its proxy, or trim the document in a pipeline"
-	case r.kind == "invalid_index_name_exception":
+	case r.kind == invalidIndexName:
 		return "change index"
+	case r.status == http.StatusGone:
+		return "a serverless project does not offer this"
+	case r.status == http.StatusConflict:
+		return "start what the index or its ingest pipeline needs, such as a model"
 	case r.byProcessor:
 		return "correct the document or the ingest pipeline"
 	case r.status == http.StatusTooManyRequests:
@@ -109,7 +117,9 @@ func (r *refusal) lacksShards() bool {
 
 func (r *refusal) needsDataStream() bool { return r.says("only write ops with an op_type of create") }
 
-func (r *refusal) blamesEmptyName() bool { return strings.Contains(r.reason, "field name cannot") }
+func (r *refusal) blamesEmptyName() bool {
+	return strings.Contains(strings.ToLower(r.reason), "field name cannot")
+}
 
 // says looks only at the start of the reason, because the rest may quote a document.
 func (r *refusal) says(start string) bool { return strings.HasPrefix(r.reason, start) }

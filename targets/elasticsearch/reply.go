@@ -18,18 +18,21 @@ type outcome struct {
 	index, id string
 	status    int
 	fault     gjson.Result
+	// setAside says that a data stream has refused the document and put it in its failure store, which counts as no error.
+	setAside bool
 }
 
 // judge gives each operation the verdict that the reply holds for it.
 func (b *batch) judge(ctx context.Context, operations []operation) error {
 	reply := b.reply.Bytes()
-	if bytes.HasPrefix(reply, []byte(`{"errors":false`)) {
+	mayHideFailures := b.isLog() && bytes.Contains(reply, []byte(`"failure_store"`))
+	if !mayHideFailures && bytes.HasPrefix(reply, []byte(`{"errors":false`)) {
 		return nil
 	}
 	if !gjson.ValidBytes(reply) {
 		return errStranger
 	}
-	if gjson.GetBytes(reply, "errors").Type == gjson.False {
+	if !mayHideFailures && gjson.GetBytes(reply, "errors").Type == gjson.False {
 		return nil
 	}
 	outcomes := outcomesOf(gjson.GetBytes(reply, "items"))
@@ -73,7 +76,7 @@ func outcomesOf(items gjson.Result) []outcome {
 		for name, result := range item.ForEach {
 			outcomes = append(outcomes, outcome{
 				action: action(name.Str), index: result.Get("_index").Str, id: result.Get("_id").Str,
-				status: int(result.Get("status").Int()), fault: result.Get("error"),
+				status: int(result.Get("status").Int()), fault: result.Get("error"), setAside: result.Get("failure_store").Str == "used",
 			})
 		}
 	}
@@ -117,13 +120,17 @@ func inOrderOf(operations []operation, outcomes []outcome) []outcome {
 }
 
 func (b *batch) settle(op *operation, o outcome) error {
-	switch {
+	// The status alone is not enough: a model that is not deployed gives 409 too.
+	switch conflict := o.fault.Get("type").Str == versionConflict; {
+	case o.setAside:
+		b.reject(op.record, fmt.Sprintf("the data stream refused the document and put it in its failure store; search %s::failures for the reason, "+
+			"and correct the document, the mapping or the ingest pipeline", op.index))
 	case o.status == http.StatusOK, o.status == http.StatusCreated:
-	case o.status == http.StatusConflict && op.conditional:
+	case conflict && op.conditional:
 		b.retry(op.record, "another system changed the document after it was read; it is read again")
-	case o.status == http.StatusConflict && b.records[op.record].Overrides() && !b.isLog():
+	case conflict && b.records[op.record].Overrides() && !b.isLog():
 		b.overrule(*op, o.fault.Get("reason").Str)
-	case o.status == http.StatusConflict:
+	case conflict:
 		b.yield(op, o.fault.Get("reason").Str)
 	case o.status == http.StatusNotFound && op.action == actionDelete && (!o.fault.Exists() || o.fault.Get("type").Str == indexNotFound):
 	default:

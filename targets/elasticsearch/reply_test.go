@@ -19,6 +19,7 @@ func TestOnlyARecordsOwnFaultRejectsIt(t *testing.T) {
 		"quoted passing fault": {refusedAs(400, illegal, "unable to convert [no write index is defined]"), "1:reject"},
 		"fail processor":       {refusedAs(500, "fail_processor_exception", "no"), "1:reject"},
 		"named processor":      {`"status":500,"error":{"type":"exception","header":{"processor_type":"geoip"}}`, "1:reject"},
+		"model not deployed":   {refusedAs(409, "status_exception", "Trained model [m] is not allocated to any nodes"), "1:retry"},
 		"closed index":         {refusedAs(400, "index_closed_exception", "closed"), "1:retry"},
 		"missing pipeline":     {refusedAs(400, illegal, "pipeline with id [p] does not exist"), "1:retry"},
 		"no write index":       {refusedAs(400, illegal, "no write index is defined for alias [orders]."), "1:retry"},
@@ -38,6 +39,19 @@ func TestOnlyARecordsOwnFaultRejectsIt(t *testing.T) {
 			equal(t, "verdicts", verdicts(failures), c.want)
 		})
 	}
+}
+
+func TestADocumentInAFailureStoreIsRejected(t *testing.T) {
+	server := &fakeServer{intercept: func(w http.ResponseWriter, r *http.Request, body string) bool {
+		aside := `{"create":{"_index":".fs-orders-000002","_id":"generated","status":201}}`
+		if strings.Contains(r.URL.Query().Get("filter_path"), "items.*.failure_store") {
+			aside = strings.Replace(aside, "}}", `,"failure_store":"used"}}`, 1)
+		}
+		return answer("/_bulk", 200, `{"errors":false,"items":[{"create":{"_index":".ds-orders-000001","_id":"a","status":201}},`+aside+"]}")(w, r, body)
+	}}
+	records := []record.Record{change("a", 1, "{}"), change("b", 1, "{}")}
+	records[0].Op, records[1].Op = record.Append, record.Append
+	equal(t, "verdicts", verdicts(write(t, connect(t, server, "data_stream: true"), records...)), "1:reject")
 }
 
 func TestDeletingNothingSucceeds(t *testing.T) {

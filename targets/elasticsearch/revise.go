@@ -62,7 +62,7 @@ func (b *batch) appendRevision(dst []byte, op *operation) ([]byte, error) {
 func (b *batch) withoutBookkeeping(source gjson.Result) []byte {
 	object := []byte{'{'}
 	for name, value := range source.ForEach {
-		if bookkeeping := b.Patches && name.Str == b.PatchesField || b.Mode == modeMerge && name.Str == ledgerField; !bookkeeping {
+		if ours := b.Patches && name.Str == b.PatchesField || b.Mode == modeMerge && name.Str == ledgerField; !ours && name.Str != inferenceField {
 			object = append(appendName(object, name.Str), value.Raw...)
 		}
 	}

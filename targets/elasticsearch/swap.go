@@ -68,7 +68,7 @@ func (t *target) Swap(ctx context.Context, suffix string, containers []string, f
 	}
 	if err := t.handOver(ctx, due, force); err != nil {
 		t.release(context.WithoutCancel(ctx), due)
-		if refused, ok := errors.AsType[*refusal](err); ok && (refused.status == http.StatusBadRequest || refused.status == http.StatusForbidden) {
+		if refused, ok := errors.AsType[*refusal](err); ok && slices.Contains([]int{http.StatusBadRequest, http.StatusForbidden, http.StatusGone}, refused.status) {
 			return nil, sdk.Fatalf("%w", err)
 		}
 		return nil, err

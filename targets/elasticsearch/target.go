@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 	"github.com/zeebo/xxh3"
@@ -41,6 +42,8 @@ type target struct {
 	// requestLimit is a size that the server is thought to take. It is 0 until one was refused as too large.
 	requestLimit atomic.Int64
 	installed    atomic.Bool // the ingest pipeline
+	// vectorsRefused is when the server last showed that it need not be asked for vectors.
+	vectorsRefused atomic.Pointer[time.Time]
 }
 
 func configure(s Settings, env *sdk.Env) (sdk.Target, settings.Problems) {
@@ -60,7 +63,7 @@ func configure(s Settings, env *sdk.Env) (sdk.Target, settings.Problems) {
 	if t.client, err = newClient(&s, addresses, tlsConfig); err != nil {
 		problems.Add("", "%v", err)
 	}
-	t.catalog = &catalog{client: t.client, log: env.Log, template: s.Template, dataStreams: s.DataStream}
+	t.catalog = &catalog{client: t.client, template: s.Template, dataStreams: s.DataStream}
 	return t, problems
 }
 

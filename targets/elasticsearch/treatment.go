@@ -23,7 +23,9 @@ type treatment struct {
 	pipelines []string
 	// trims says that _source is not kept as it came.
 	trims bool
-	seen  time.Time
+	// vectors are the fields that may come back rounded, or not at all.
+	vectors []string
+	seen    time.Time
 }
 
 func (t treatment) isNone() bool { return t.pipelines == nil && !t.trims }
@@ -34,6 +36,8 @@ func (t treatment) caveat(index string) string {
 		return fmt.Sprintf("the ingest pipeline %s changes the documents of %s, so their presence was checked and not their content", strings.Join(t.pipelines, " and "), index)
 	case t.trims:
 		return index + " does not keep _source as it is sent, so the presence of its documents was checked and not their content"
+	case t.vectors != nil:
+		return fmt.Sprintf("%s need not keep vectors as they are sent, so %s went unchecked", index, strings.Join(t.vectors, " and "))
 	}
 	return ""
 }
@@ -42,20 +46,18 @@ func (t *target) treatmentOf(ctx context.Context, index string) (treatment, erro
 	if known, ok := t.treatments.Load(index); ok && time.Since(known.(treatment).seen) < trustedBriefly {
 		return known.(treatment), nil
 	}
-	reply, err := t.client.ask(ctx, esapi.IndicesGetRequest{
-		Index: []string{inPath(index)}, FilterPath: []string{"*.settings.index.*_pipeline", "*.settings.index.mapping.source", "*.mappings._source"},
-	})
-	// An index that is missing, or that the user may not look at, is taken to be a plain one.
-	if refused, _ := errors.AsType[*refusal](err); err != nil && (refused == nil || refused.status > http.StatusMethodNotAllowed) {
+	reply, err := t.client.ask(ctx, esapi.IndicesGetRequest{Index: []string{inPath(index)}})
+	if err != nil && !isRefusal(err, indexNotFound) && !isRefusal(err, invalidIndexName) {
 		return treatment{}, fmt.Errorf("look up %s: %w", index, err)
 	}
 	found, first, last := treatment{seen: time.Now()}, t.IngestPipeline, ""
 	for _, about := range reply.ForEach {
-		settings, source := about.Get("settings.index"), about.Get("mappings._source")
+		settings, mappings := about.Get("settings.index"), about.Get("mappings")
 		first, last = cmp.Or(first, settings.Get("default_pipeline").Str), cmp.Or(last, settings.Get("final_pipeline").Str)
-		found.trims = found.trims || source.Get("enabled").Type == gjson.False || source.Get("includes.0").Exists() || source.Get("excludes.0").Exists() ||
-			!strings.EqualFold(cmp.Or(settings.Get("mapping.source.mode").Str, source.Get("mode").Str, "stored"), "stored")
+		found.trims = found.trims || !keepsSource(settings, mappings.Get("_source"))
+		found.vectors = appendVectorPaths(found.vectors, "", mappings)
 	}
+	found.vectors = slices.Compact(slices.Sorted(slices.Values(found.vectors)))
 	for _, name := range []string{first, last} {
 		if name != "" && name != "_none" {
 			found.pipelines = append(found.pipelines, name)
@@ -63,6 +65,17 @@ func (t *target) treatmentOf(ctx context.Context, index string) (treatment, erro
 	}
 	t.treatments.Store(index, found)
 	return found, nil
+}
+
+// keepsSource reads an index's settings and the mapping of its _source.
+func keepsSource(settings, source gjson.Result) bool {
+	usual := "stored"
+	if mode := settings.Get("mode").Str; mode != "" && mode != "standard" && mode != "lookup" { // such as logsdb
+		usual = "synthetic"
+	}
+	return strings.EqualFold(cmp.Or(settings.Get("mapping.source.mode").Str, source.Get("mode").Str, usual), "stored") &&
+		!settings.Get("derived_source.enabled").Bool() &&
+		source.Get("enabled").Type != gjson.False && !source.Get("includes.0").Exists() && !source.Get("excludes.0").Exists()
 }
 
 // withoutDiverted leaves out the documents that are missing because an ingest pipeline drops them or sends them elsewhere.

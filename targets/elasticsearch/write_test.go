@@ -85,10 +85,19 @@ func TestADeleteIsSentWhileItsIndexMayBeAboutToAppear(t *testing.T) {
 	}
 }
 
-func TestAProxysNotFoundSkipsNoDelete(t *testing.T) {
-	server := &fakeServer{intercept: answer("/_alias", 404, "404 page not found")}
-	write(t, connect(t, server, ""), change("a", 1, ""))
-	equal(t, "deletes", len(server.items), 1)
+func TestNothingIsWrittenToANameThatCannotBeLookedUp(t *testing.T) {
+	for status, body := range map[int]string{404: "404 page not found", 403: "{" + refusedAs(403, "security_exception", "unauthorized") + "}"} {
+		server := &fakeServer{intercept: answer("/_alias", status, body)}
+		_, err := connect(t, server, "").Write(t.Context(), []record.Record{change("a", 1, "")})
+		mentions(t, err, "view_index_metadata")
+		equal(t, "deletes", len(server.items), 0)
+	}
+}
+
+func TestADataStreamNeedNotBeSeen(t *testing.T) {
+	server := &fakeServer{intercept: answer("/_data_stream/orders", 403, "{"+refusedAs(403, "security_exception", "unauthorized")+"}")}
+	write(t, connect(t, server, "mode: history\ndata_stream: true"), change("a", 1, "{}"))
+	equal(t, "documents", len(server.items), 1)
 }
 
 func TestAnIndexIsLookedUpOnceAndByItsExactName(t *testing.T) {
