@@ -92,14 +92,11 @@ func OpenMongo(ctx context.Context, uri string) (*Mongo, error) {
 func (m *Mongo) Check(ctx context.Context) (isNew bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, attemptLimit)
 	defer cancel()
-	var server struct {
-		Set  string `bson:"setName"`
-		Role string `bson:"msg"`
-	}
-	if err := m.entries.Database().RunCommand(ctx, bson.D{{Key: "hello", Value: 1}}).Decode(&server); err != nil {
+	server, err := mongoconn.Hello(ctx, m.client)
+	if err != nil {
 		return false, classify(err)
 	}
-	if server.Set == "" && server.Role != "isdbgrid" {
+	if server.SetName == "" && !server.IsRouter() {
 		return false, fmt.Errorf("%w: its server is not part of a replica set; start it with --replSet, even if it is the only member", ErrUnusable)
 	}
 	if format, err := GetValue(ctx, m, formatTable.Key()); err != nil || format == nil {
@@ -137,6 +134,8 @@ func (m *Mongo) Close() error {
 func classify(err error) error {
 	const unauthorized, snapshotTooOld, noRetryableWrites = 13, 239, 301
 	switch {
+	case errors.Is(err, mongoconn.ErrTooOld):
+		return fmt.Errorf("%w: %w; upgrade the server", ErrUnusable, err)
 	case mongoconn.SignInRefused(err):
 		return fmt.Errorf("%w: signing in was refused; correct the user name or password in the URI, or add authSource to it", ErrUnusable)
 	case mongoconn.HasCode(err, unauthorized):

@@ -14,6 +14,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/mongo/readconcern"
 	"go.mongodb.org/mongo-driver/v2/mongo/readpref"
 
+	"github.com/datastream-director/datastream/plugins/mongoconn"
 	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/sdk"
 )
@@ -27,7 +28,7 @@ type deployment struct {
 	client                     *mongo.Client
 	identity                   identity
 	standalone, sharded, basic bool
-	wireVersion                int
+	release                    mongoconn.Version
 	*catalog
 	joins joins
 	lift
@@ -56,20 +57,16 @@ func (in *input) connect(ctx context.Context) (*deployment, error) {
 	if err != nil {
 		return nil, err
 	}
-	var hello struct {
-		SetName       string         `bson:"setName"`
-		Msg           string         `bson:"msg"`
-		LocalTime     time.Time      `bson:"localTime"`
-		OperationTime bson.Timestamp `bson:"operationTime"`
-		IsReplicaSet  bool           `bson:"isreplicaset"`
-		WireVersion   int            `bson:"maxWireVersion"`
+	hello, err := mongoconn.Hello(ctx, client)
+	if err == nil {
+		err = in.demandFeatures(hello.Version)
 	}
-	if err := client.Database("admin").RunCommand(ctx, bson.D{{Key: "isMaster", Value: 1}}).Decode(&hello); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	d := &deployment{
 		input: in, client: client, identity: identity{Name: hello.SetName}, now: clusterTimeOf(hello.OperationTime), wall: hello.LocalTime,
-		standalone: hello.SetName == "" && hello.Msg != "isdbgrid" && !hello.IsReplicaSet, sharded: hello.Msg == "isdbgrid", wireVersion: hello.WireVersion,
+		standalone: hello.SetName == "" && !hello.IsRouter() && !hello.Unconfigured, sharded: hello.IsRouter(), release: hello.Version,
 		basic: in.lacksFeatures.Load(),
 	}
 	switch {
@@ -89,6 +86,18 @@ func (in *input) connect(ctx context.Context) (*deployment, error) {
 		in.surveyed.Store(d.catalog)
 	}
 	return d, nil
+}
+
+// demandFeatures refuses the settings that need a later server.
+func (in *input) demandFeatures(release mongoconn.Version) error {
+	switch {
+	case release >= mongoconn.Version6:
+	case in.Follow && in.Images != "lookup":
+		return sdk.Fatalf("images: %s needs MongoDB 6.0 or later; remove it, or upgrade the server", in.Images)
+	case slices.ContainsFunc(in.recipes, func(r *recipe) bool { return r.mayLoseID }):
+		return sdk.Fatalf("stages in aggregate that might lose the _id, such as $replaceRoot, need MongoDB 6.0 or later; reshape with $project, or upgrade the server")
+	}
+	return nil
 }
 
 // copyOf returns the record, without key and body, of a document that is read at or after a time.

@@ -1,6 +1,7 @@
 package mongodb
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -16,13 +17,16 @@ const (
 	codeUnauthorized = 13
 	codeNotSupported = 115
 	// codePositionLost is also DocumentDB's for a stream that is not enabled.
-	codePositionLost    = 136
-	codeOnView          = 166
-	codeStreamFatal     = 280
-	codeHistoryLost     = 286
-	codeNotInDocumentDB = 303
-	codeUnknownStage    = 40324
-	codeNeedsReplicaSet = 40573
+	codePositionLost        = 136
+	codeOnView              = 166
+	codeSnapshotTooOld      = 239
+	codeSnapshotUnavailable = 246
+	codeStaleChunkHistory   = 250
+	codeStreamFatal         = 280
+	codeHistoryLost         = 286
+	codeNotInDocumentDB     = 303
+	codeUnknownStage        = 40324
+	codeNeedsReplicaSet     = 40573
 )
 
 var errStandalone = sdk.Fatalf("the server is standalone, and changes can only be followed on a replica set; " +
@@ -37,6 +41,8 @@ func historyIsLost(err error) bool {
 // explain gives a remedy to the errors that trying again cannot cure.
 func (in *input) explain(err error) error {
 	switch {
+	case errors.Is(err, mongoconn.ErrTooOld):
+		return sdk.Fatalf("%w; upgrade the server", err)
 	case mongoconn.SignInRefused(err):
 		return sdk.Fatalf("MongoDB refused the sign-in; %s (%w)", in.connection.SignInRemedy(), err)
 	case mongoconn.HasCode(err, codeUnauthorized):
@@ -67,6 +73,8 @@ func (d *deployment) explainOpening(err error, from bookmark) error {
 			database = databases[0]
 		}
 		return sdk.Fatalf("change streams are not enabled; on DocumentDB run db.adminCommand({modifyChangeStreams: 1, database: %q, collection: \"\", enable: true}) (%s)", database, err.Error())
+	case mongoconn.HasCode(err, codeUnknownStage) && strings.Contains(err.Error(), splitLargeEvent):
+		return sdk.Fatalf("images: both needs MongoDB 6.0.9 or later; use images: post, or upgrade the server")
 	case mongoconn.HasCode(err, codeBadValue, codeUnknownStage):
 		if slices.ContainsFunc(d.recipes, func(r *recipe) bool { return r.conditions != nil }) {
 			return sdk.Fatalf("the server refuses the change stream; check the conditions in aggregate (%s)", err.Error())

@@ -54,8 +54,8 @@ func (d *deployment) streamed() *selection {
 	return s
 }
 
-// stages keep what an update has assigned to the wanted fields, or within them. The lookup of its document may come too
-// late to see it.
+// stages keep what an update has assigned to the wanted fields, or within them, and with no value what it has removed.
+// The lookup of its document may come too late to see it.
 func (j joins) stages() []bson.M {
 	wanted := slices.Concat(slices.Collect(maps.Values(j.fields))...)
 	if len(wanted) == 0 {
@@ -63,51 +63,59 @@ func (j joins) stages() []bson.M {
 	}
 	slices.Sort(wanted)
 	top := bson.M{"$arrayElemAt": bson.A{bson.M{"$split": bson.A{"$$this.k", "."}}, 0}}
+	removed := bson.M{"$map": bson.M{"input": "$updateDescription.removedFields", "in": bson.M{"k": "$$this"}}}
 	return []bson.M{{"$addFields": bson.M{"assigned": bson.M{"$filter": bson.M{
-		"input": bson.M{"$objectToArray": "$updateDescription.updatedFields"},
+		"input": call("$concatArrays", bson.M{"$objectToArray": "$updateDescription.updatedFields"}, removed),
 		"cond":  bson.M{"$in": bson.A{top, wanted}},
 	}}}}}
 }
 
-// assignments visits, for each value that an update has put on a wanted path, a document that holds just that.
-func (j joins) assignments(event bson.Raw, namespace string, visit func(document []byte)) {
+// assignments visits, for each value that an update has put on a wanted path, a document that holds just that. It returns
+// the paths whose values the update has changed in part.
+func (j joins) assignments(event bson.Raw, namespace string, visit func(document []byte)) (revised []string) {
 	assigned, ok := event.Lookup("assigned").ArrayOK()
 	if !ok {
-		return
+		return nil
 	}
 	for _, pair, rest, ok := rawbson.Next(rawbson.Elements(assigned)); ok; _, pair, rest, ok = rawbson.Next(rest) {
 		place, _ := rawbson.Lookup(pair.Data, "k")
-		v, _ := rawbson.Lookup(pair.Data, "v")
+		v, isSet := rawbson.Lookup(pair.Data, "v")
 		for _, path := range j.paths[namespace] {
 			value := bsoncore.Value{Type: bsoncore.Type(v.Type), Data: v.Data}
-			steps := stepsTo(string(place.Text()), path)
+			steps, isWithin := stepsTo(string(place.Text()), path)
+			if isWithin {
+				revised = append(revised, strings.Join(path, "."))
+			}
 			for _, step := range slices.Backward(steps) {
 				value = bsoncore.Value{Type: bsoncore.TypeEmbeddedDocument, Data: bsoncore.BuildDocument(nil, bsoncore.AppendValueElement(nil, step, value))}
 			}
-			if len(steps) > 0 {
+			if isSet && len(steps) > 0 {
 				visit(value.Data)
 			}
 		}
 	}
+	return revised
 }
 
-// stepsTo returns the steps of a path that lead to a place, such as lines.2.sku, or none if that is off the path.
-func stepsTo(place string, path []string) []string {
+// stepsTo returns the steps of a path that lead to a place, such as lines.2.sku, or none if that is off the path
+// or within the value at its end.
+func stepsTo(place string, path []string) (steps []string, isWithin bool) {
 	taken := 0
 	for step := range strings.SplitSeq(place, ".") {
 		if taken < len(path) && step == path[taken] {
 			taken++
 		} else if isIndex := strings.Trim(step, "0123456789") == ""; !isIndex {
-			return nil
+			return nil, taken == len(path)
 		}
 	}
-	return path[:taken]
+	return path[:taken], false
 }
 
 // joinedChanges are those of one batch from the stream.
 type joinedChanges struct {
-	list []record.Record
-	time clusterTime
+	list      []record.Record
+	revisions []revision
+	time      clusterTime
 }
 
 // note adds what an event says of joined namespaces. It keeps none of the event's bytes.
@@ -126,15 +134,19 @@ func (j joins) note(event bson.Raw, batch *events) {
 		if id := event.Lookup("documentKey", "_id"); op != record.Drop {
 			r.Key = batch.arena.key(rawbson.Value{Type: rawbson.Type(id.Type), Data: id.Value})
 		}
+		seconds, increment, _ := event.Lookup("clusterTime").TimestampOK()
+		batch.joined.time = clusterTimeOf(bson.Timestamp{T: seconds, I: increment})
 		if body == nil {
-			j.assignments(event, r.Namespace, func(document []byte) {
+			revised := j.assignments(event, r.Namespace, func(document []byte) {
 				r.Body = document
 				batch.joined.list = append(batch.joined.list, r)
 			})
+			if revised != nil {
+				batch.joined.revisions = append(batch.joined.revisions, revision{len(batch.joined.list), revised, batch.joined.time})
+			}
 		}
 		r.Body = pick(body, j.fields[r.Namespace])
-		seconds, increment, _ := event.Lookup("clusterTime").TimestampOK()
-		batch.joined.list, batch.joined.time = append(batch.joined.list, r), clusterTimeOf(bson.Timestamp{T: seconds, I: increment})
+		batch.joined.list = append(batch.joined.list, r)
 	}
 	operation, _ := event.Lookup("operationType").StringValueOK()
 	body, _ := event.Lookup("fullDocument").DocumentOK()
@@ -186,6 +198,9 @@ func (s *sender) sendWithJoined(ctx context.Context, batch *events) error {
 
 // completeJoined looks up the fields that updates lack. A document that is gone by now is left without.
 func (s *sender) completeJoined(ctx context.Context, changes joinedChanges) error {
+	if err := s.completeRevisions(ctx, changes); err != nil {
+		return err
+	}
 	for namespace, names := range s.joins.fields {
 		q, lacking := &sdk.Query{Namespace: namespace, Field: "_id", Fields: names}, map[string][]*record.Record{}
 		for i := range changes.list {

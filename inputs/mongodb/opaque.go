@@ -8,6 +8,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/bson"
 
 	"github.com/datastream-director/datastream/plugins/sdk"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // readOpaque copies a stretch of an opaque view, and reports whether that was the last. Each query may make the
@@ -67,11 +68,7 @@ func (r *reader) awaitStream(ctx context.Context) error {
 	}
 	present, err := r.connect(ctx)
 	for err == nil && clusterTime(r.reached.Load()) < present.now {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(20 * time.Millisecond):
-		}
+		err = wait.For(ctx, 20*time.Millisecond)
 	}
 	return err
 }

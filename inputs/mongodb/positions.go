@@ -27,6 +27,7 @@ type watch struct {
 	Exclude    []string `bson:"exclude"`
 	Joined     []string `bson:"joined,omitempty"`
 	Forms      []form   `bson:"forms,omitempty"`
+	Views      []string `bson:"views,omitempty"`
 	Round      int64    `bson:"round"`
 	// SortsKeys is that of the latest read, for lookups.
 	SortsKeys bool `bson:"sorts_keys,omitempty"`

@@ -32,6 +32,8 @@ type reader struct {
 	twins  *twins
 	// anew is as startsAnew says. The rest is for the first batch.
 	anew, copyBegins, requested bool
+	// drops follows the first batch, if views have gone.
+	drops sdk.Batch
 }
 
 func newReader(d *deployment, start *sdk.Start, emit sdk.Emit) *reader {
@@ -63,6 +65,11 @@ func (r *reader) run(ctx context.Context) error {
 	first.CopyBegins, first.Requested, first.Source = r.copyBegins, r.requested, r.identity.String()
 	if err := r.emit(first); err != nil {
 		return err
+	}
+	if r.drops.Records != nil {
+		if err := r.emit(r.drops); err != nil {
+			return err
+		}
 	}
 	copying, stopCopying := context.WithCancel(ctx)
 	defer stopCopying()
@@ -104,8 +111,7 @@ func (r *reader) resume(ctx context.Context, changes positions) (from *bookmark,
 		from = &bookmark{Time: r.now + 1}
 	}
 	now := watch{Source: r.identity, Namespaces: r.Namespaces, Exclude: r.Exclude, Joined: r.joins.namespaces, Forms: r.forms(), Round: int64(r.start.CopyRound)}
-	now.SortsKeys = r.start.SortsKeys
-	put(changes, watchKey, now)
+	now.SortsKeys, now.Views = r.start.SortsKeys, sortedKeys(r.views)
 	edited := now.differs(before)
 	afresh := r.anew || before == nil || before.Uneven || foreign || r.Follow && from == nil || !r.Follow && r.copier.idle()
 	newRound := before == nil || before.Round != now.Round
@@ -139,7 +145,15 @@ func (r *reader) resume(ctx context.Context, changes positions) (from *bookmark,
 		r.lift = r.liftFrom(r.position)
 		put(changes, liftKey, r.lift)
 	}
-	if !afresh && !edited && !newRound {
+	if r.drops.Records, err = r.dropsOfViews(ctx, before); err != nil {
+		return nil, err
+	}
+	r.drops.Positions = positions{}
+	put(r.drops.Positions, watchKey, now)
+	for _, drop := range r.drops.Records { // a view is remembered until its drop has been delivered
+		now.Views = append(now.Views, drop.Namespace)
+	}
+	if put(changes, watchKey, now); !afresh && !edited && !newRound {
 		return from, nil
 	}
 	return from, r.planCopies(ctx, before, &now, afresh, newRound, changes)

@@ -27,6 +27,8 @@ type recipe struct {
 	ownStream  bool
 	conditions []bson.M
 	forEvents  []stage
+	// mayLoseID says that some stages are run on each document alone.
+	mayLoseID bool
 }
 
 // The fields of an event that are not there when its document is read.
@@ -72,6 +74,7 @@ func newRecipe(a Aggregate) (*recipe, settings.Problems) {
 	if len(a.Stages) == 0 && !r.ownStream {
 		problems.Add("", "this entry does nothing; give it stages or stream")
 	}
+	r.mayLoseID = !keepID(r.forCopies) || !keepID(r.forEvents)
 	r.forCopies, r.forEvents = withID(r.forCopies), withID(r.forEvents)
 	return r, problems
 }

@@ -11,6 +11,7 @@ import (
 
 	"go.mongodb.org/mongo-driver/v2/bson"
 
+	"github.com/datastream-director/datastream/plugins/mongoconn"
 	"github.com/datastream-director/datastream/plugins/record"
 	"github.com/datastream-director/datastream/plugins/sdk"
 )
@@ -102,8 +103,7 @@ func (s share) markOthers(whole []string) []bson.M {
 
 // canShare refuses a server that lacks what essence uses.
 func (d *deployment) canShare(s share) error {
-	const wireVersion8 = 25
-	if !s.isWhole() && d.wireVersion < wireVersion8 {
+	if !s.isWhole() && d.release < mongoconn.Version8 {
 		return sdk.Fatalf("shards needs MongoDB 8.0 or later; remove it, or upgrade the server")
 	}
 	return nil

@@ -19,6 +19,8 @@ const (
 	// silenceLimit is how long a poll may go unanswered. It doubles while that keeps happening, since a server
 	// that searches a long oplog for a rare event is silent too.
 	silenceLimit = 20 * time.Second
+
+	splitLargeEvent = "$changeStreamSplitLargeEvent"
 )
 
 // watch opens the narrowest stream that has every selected namespace, which asks for the fewest privileges.
@@ -57,7 +59,7 @@ func (d *deployment) watch(ctx context.Context, from bookmark, wantsChanged bool
 	}
 	if d.Images == "both" {
 		o.SetFullDocumentBeforeChange(options.WhenAvailable)
-		stages = append(stages, bson.M{"$changeStreamSplitLargeEvent": bson.M{}})
+		stages = append(stages, bson.M{splitLargeEvent: bson.M{}})
 	}
 	if alone {
 		database, collection, _ := strings.Cut(namespaces[0], ".")

@@ -11,6 +11,9 @@ import (
 	"github.com/zeebo/xxh3"
 	"go.mongodb.org/mongo-driver/v2/bson"
 	"go.mongodb.org/mongo-driver/v2/mongo/options"
+
+	"github.com/datastream-director/datastream/plugins/record"
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 // view is a view that the input reads.
@@ -115,17 +118,37 @@ func (c *catalog) bases() (all []string) {
 	return slices.Compact(slices.Sorted(slices.Values(all)))
 }
 
+// dropsOfViews returns a drop for each view that has gone since it was last read, of which the stream says nothing.
+// A shard makes none: it would remove the documents of others, which may never notice if the view soon comes back.
+func (r *reader) dropsOfViews(ctx context.Context, before *watch) (drops []record.Record, err error) {
+	if before == nil || r.anew || r.start.Snapshot || !r.Follow || !r.share.isWhole() {
+		return nil, nil
+	}
+	for _, namespace := range before.Views {
+		if _, exists := r.views[namespace]; exists || !slices.Contains(r.selection.named(), namespace) {
+			continue
+		}
+		// The survey also misses a view that the user may no longer read.
+		database, name, _ := strings.Cut(namespace, ".")
+		all, err := r.listings(ctx, database, true)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(all, func(l listing) bool { return l.Name == name && l.Type == "view" }) {
+			drop := r.copyOf(namespace, r.position)
+			drop.Op, drop.Meta = record.Drop, nil
+			drops = append(drops, drop)
+		}
+	}
+	return drops, nil
+}
+
 var errViewsChanged = errors.New("a view was made, changed or dropped, so reading starts again")
 
 // watchViews ends a read when the catalog is out of date, of which the stream says nothing.
 func (r *reader) watchViews(ctx context.Context) error {
 	const every = 10 * time.Second
-	for unsettled := r.incomplete; ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(every):
-		}
+	for unsettled := r.incomplete; wait.For(ctx, every) == nil; {
 		if unsettled = r.dropped.Swap(false) || unsettled; !unsettled && len(r.views) == 0 {
 			continue
 		}
@@ -136,4 +159,5 @@ func (r *reader) watchViews(ctx context.Context) error {
 			}
 		}
 	}
+	return nil
 }

@@ -21,6 +21,8 @@ func (t *target) Check(ctx context.Context) error {
 	case err == nil:
 		t.checked.Store(true)
 		return nil
+	case errors.Is(err, mongoconn.ErrTooOld):
+		remedy = "upgrade the server"
 	case mongoconn.SignInRefused(err):
 		remedy = t.server.connection.SignInRemedy()
 	case mongoconn.CertificateRefused(err):
@@ -50,6 +52,9 @@ type privilege struct {
 func (t *target) check(ctx context.Context) error {
 	if t.checked.Load() {
 		_, err := command(ctx, t.server, "admin", bson.D{{Key: "ping", Value: 1}})
+		return err
+	}
+	if err := t.server.greet(ctx); err != nil {
 		return err
 	}
 	// Unlike a ping, this fails on a server that demands a sign-in and got none.

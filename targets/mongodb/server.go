@@ -70,6 +70,18 @@ func command[C bson.D | bson.Raw](ctx context.Context, s *server, database strin
 	return client.Database(database).RunCommand(ctx, c).Raw()
 }
 
+// greet refuses a server that is too old.
+func (s *server) greet(ctx context.Context) error {
+	client, err := s.connection.Client()
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	_, err = mongoconn.Hello(ctx, client)
+	return err
+}
+
 // write runs a write command, whose first fields come from appendBody. Errors of single documents are in the reply.
 func (s *server) write(ctx context.Context, database string, appendBody func([]byte) []byte) (bson.Raw, error) {
 	buffer := s.buffers.Get().(*[]byte)

@@ -96,6 +96,9 @@ func TestUnusualCollectionsAreCopiedWhole(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := newLab(t, setup{target: `id: "{$typed_key}"`})
+			if name == "clustered" {
+				e2e.NeedsMongo(t, l.mongo, 6, "clustered collections")
+			}
 			l.command(l.name, `{"create": "items"`+options+`}`)
 			l.fill(1000)
 			l.insert(`{"_id": {"$minKey": 1}}`, `{"_id": {"$maxKey": 1}}`, `{"_id": null}`, `{"_id": "a"}`, `{"_id": "B"}`)

@@ -23,6 +23,9 @@ func TestAFilterInTheServerLetsExitsAndDeletesThrough(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			l := newLab(t, setup{input: "aggregate: {" + strings.ReplaceAll(stages, "\n\t\t\t", " ") + "}"})
+			if name == "that lose the _id" {
+				e2e.NeedsMongo(t, l.mongo, 6, "$documents")
+			}
 			l.insert(`{"_id": 1, "status": "live", "n": 1}`, `{"_id": 2, "status": "draft", "n": 2}`, `{"_id": 3, "status": "live", "n": 3}`)
 			d := l.Start()
 			l.await(d, `items/1 {"n":1}`, `items/3 {"n":3}`)
@@ -132,6 +135,11 @@ func TestAViewIsKeptFreshFromItsCollection(t *testing.T) {
 	l.insertInto("other", `{"_id": 8, "n": 8}`)
 	l.command(l.name, `{"collMod": "positive", "viewOn": "other", "pipeline": []}`)
 	l.sync(`shown/8 {"twice":16}`)
+
+	l.command(l.name, `{"drop": "shown"}`)
+	l.sync()
+	l.command(l.name, `{"create": "shown", "viewOn": "other", "pipeline": []}`)
+	l.sync(`shown/8 {"n":8}`)
 }
 
 func TestAViewThatGroupsIsCopiedAndKeptFreshByRelate(t *testing.T) {

@@ -103,7 +103,7 @@ func TestEachNamespaceTakesItsFieldsFromAMergedDocument(t *testing.T) {
 
 func TestALetterIsClearedInItsOwnBatchButNeverBeforeALog(t *testing.T) {
 	l := newLab(t, setup{input: "images: post", processors: `convert: {field: n, type: integer}`})
-	l.keepImages()
+	l.keepImages("post")
 	mendAtOnce := func(id int) {
 		l.insert(fmt.Sprintf(`{"_id": %d, "n": "many"}`, id))
 		l.set(id, `{"n": 1}`)

@@ -159,6 +159,22 @@ func TestRelateFollowsAValueThatWasHeldBriefly(t *testing.T) {
 	equal(t, "documents sent", l.Once(0).Count("written"), 5)
 }
 
+func TestRelateFollowsADocumentThatIsChangedInParts(t *testing.T) {
+	l := newLab(t, setup{input: `relate: [{from: "${DB}.notes", foreign_field: about, namespace: "${DB}.items", local_field: key}]`})
+	l.insert(`{"_id":1,"key":{"a":1,"b":1}}`, `{"_id":2,"key":{"a":2,"b":1}}`, `{"_id":3,"key":{"a":2}}`, `{"_id":4,"key":{"a":3}}`, `{"_id":5,"key":{"a":4}}`)
+	l.insertInto("notes", `{"_id":1,"about":{"a":1,"b":1}}`)
+	l.Once(0)
+	l.setIn("notes", `{}`, `{"about.a":2}`)
+	l.command(l.name, `{"update": "notes", "updates": [{"q": {}, "u": {"$unset": {"about.b": 1}}}]}`)
+	l.setIn("notes", `{}`, `{"about.a":3}`)
+	equal(t, "documents sent", l.Once(0).Count("written"), 4)
+
+	const snapshotTooOld = 239
+	l.setIn("notes", `{}`, `{"about.a":4}`)
+	defer l.refuse("find", snapshotTooOld, 1)()
+	equal(t, "documents sent when the value cannot be known", l.Once(0).Count("written"), 5)
+}
+
 func TestRelateStopsAtMaxDepth(t *testing.T) {
 	l := newLab(t, setup{input: `relate: [{from: "${DB}.items", namespace: "${DB}.items", local_field: parent, max_depth: 2}]`})
 	l.insert(`{"_id":1}`, `{"_id":2,"parent":1}`, `{"_id":3,"parent":2}`, `{"_id":4,"parent":3}`)
@@ -187,6 +203,7 @@ func TestShardsKeepTheirJoinsFreshAlsoWhenTheirNumberChanges(t *testing.T) {
 		input:      `shards: "${SHARDS}", relate: [{from: "${DB}.tags", namespace: "${DB}.items", local_field: b}]`,
 		processors: joinBrand + `, keep: {field: brand}`,
 	})
+	e2e.NeedsMongo(t, l.mongo, 8, "what shards need")
 	l.Write("director.yaml", l.Read("director.yaml")+fmt.Sprintf("director: {state: %q}\n", "mongodb://"+l.mongo.Addrs()[0]+"/"+l.name+"s"))
 	l.fill(items)
 	l.setIn("items", `{}`, `{"b":1}`)

@@ -15,7 +15,12 @@ import (
 	"github.com/datastream-director/datastream/cmd/internal/e2e"
 )
 
-func (l *lab) keepImages() {
+// keepImages prepares the items for an input with that setting of images.
+func (l *lab) keepImages(images string) {
+	if images == "lookup" {
+		return
+	}
+	e2e.NeedsMongo(l.t, l.mongo, 6, "images")
 	l.command(l.name, `{"create": "items", "changeStreamPreAndPostImages": {"enabled": true}}`)
 }
 
@@ -67,7 +72,7 @@ func TestTheChangesOfOneTransactionKeepTheirOrder(t *testing.T) {
 	for _, images := range []string{"lookup", "post"} {
 		t.Run(images, func(t *testing.T) {
 			l := newLab(t, setup{input: "images: " + images, target: "batch_size: 1"})
-			l.keepImages()
+			l.keepImages(images)
 			l.insert(`{"_id": 2}`, `{"_id": 3}`, `{"_id": 4}`)
 			l.Once(0)
 			l.transact(inserting(1, 0), setting(1, 1), setting(1, 2), deleting(2), inserting(2, 5), setting(4, 1), deleting(4))
@@ -81,7 +86,7 @@ func TestALargeTransactionSurvivesAKillHalfway(t *testing.T) {
 	for _, images := range []string{"lookup", "post"} {
 		t.Run(images, func(t *testing.T) {
 			l := newLab(t, setup{input: "images: " + images, target: "batch_size: 500"})
-			l.keepImages()
+			l.keepImages(images)
 			d := l.Start().AwaitReady()
 			models := []mongo.WriteModel{inserting(0, 0), setting(0, 1)}
 			for id := 1; id < 5000; id++ {
@@ -133,7 +138,7 @@ func TestAnEventOverTheSizeLimitArrives(t *testing.T) {
 	for _, images := range []string{"lookup", "post", "both"} {
 		t.Run(images, func(t *testing.T) {
 			l := newLab(t, setup{input: "images: " + images, processors: `set: {field: text, expr: 'string(len(text ?? "")) + (text ?? "-")[0:1]'}`})
-			l.keepImages()
+			l.keepImages(images)
 			l.insert(`{"_id": 1, "text": "` + strings.Repeat("a", 9<<20) + `"}`)
 			l.sync(`items/1 {"text":"9437184a"}`)
 			l.set(1, `{"text": "`+strings.Repeat("b", 9<<20)+`"}`)
@@ -145,7 +150,7 @@ func TestAnEventOverTheSizeLimitArrives(t *testing.T) {
 
 func TestPipelinesSeeTheEarlierImageAndTheChangedFields(t *testing.T) {
 	l := newLab(t, setup{input: "images: both", processors: `set: {if: $op == "update", field: was, expr: '[string($before.n)] | concat($changed) | join(" ")'}`})
-	l.keepImages()
+	l.keepImages("both")
 	l.insert(`{"_id": 1, "n": 1}`)
 	l.Once(0)
 	l.set(1, `{"n": 2}`)

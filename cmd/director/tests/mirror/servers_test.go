@@ -32,6 +32,17 @@ func TestACertificateSignsIn(t *testing.T) {
 	e2e.Contains(t, l.Run(1, "check").Stdout, "refused the sign-in", "offers MONGODB-AWS")
 }
 
+func TestSettingsThatNeedALaterServerAreRefused(t *testing.T) {
+	l := newLab(t, setup{})
+	if e2e.MongoMajor(t, l.mongo) >= 6 {
+		t.Skip("only MongoDB 5 lacks them")
+	}
+	for _, input := range []string{"images: post", "aggregate: {stages: {$replaceWith: {n: $n}}}"} {
+		l.configure(setup{input: input})
+		e2e.Contains(t, l.Once(1).Stderr, "MongoDB 6.0 or later")
+	}
+}
+
 // refuse makes the server answer a command of this lab's director with an error code: so many times, or until the
 // result is called.
 func (l *lab) refuse(command string, code, times int) (end func()) {

@@ -29,6 +29,7 @@ type shards struct {
 }
 
 func (l *lab) split(count int, properties string) *shards {
+	e2e.NeedsMongo(l.t, l.mongo, 8, "what shards need")
 	exe := process.Executable{Path: suite.Binary(l.t), Args: []string{"plugin", "serve", "input", "mongodb"}}
 	s := &shards{lab: l, plugin: e2e.Must(process.Start(l.t.Context(), exe, slog.New(slog.DiscardHandler)))(l.t)}
 	l.t.Cleanup(func() { s.plugin.Stop(nil) })

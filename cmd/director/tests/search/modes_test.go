@@ -14,6 +14,7 @@ import (
 
 // keepImages makes the server note each change's own document, for an input with images: post.
 func (m *mirror) keepImages() {
+	e2e.NeedsMongo(m.t, suite.Mongo(m.t), 6, "images")
 	m.t.Helper()
 	e2e.Check(m.t, m.db.RunCommand(m.t.Context(), m.parse(`{"create":"items","changeStreamPreAndPostImages":{"enabled":true}}`)).Err())
 }
