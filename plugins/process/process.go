@@ -43,6 +43,7 @@ type Process struct {
 	client   *plugin.Client
 	cmd      *exec.Cmd
 	lifeline *os.File
+	shared   *pb.SharedMemory
 	output   *output
 
 	life    context.Context // its cause is why the process was ended
@@ -78,9 +79,12 @@ func Start(ctx context.Context, exe Executable, log *slog.Logger) (*Process, err
 		return nil, errors.Join(err, ours.Close())
 	}
 	defer release()
+	var started func()
+	p.shared, started = pb.ShareMemory(p.cmd)
+	defer started()
 	p.client = plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig: pb.Handshake(), Plugins: pb.PluginSet(nil), Cmd: p.cmd, SkipHostEnv: true,
-		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC}, GRPCDialOptions: pb.DialOptions(), StartTimeout: startLimit,
+		AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC}, GRPCDialOptions: pb.DialOptions(p.shared), StartTimeout: startLimit,
 		Logger: hclog.NewNullLogger(), Stderr: p.output.writer(), SyncStdout: p.output.writer(), SyncStderr: p.output.writer(),
 		SecureConfig: exe.secureConfig(), AutoMTLS: needsTLS,
 	})
@@ -147,6 +151,7 @@ func (p *Process) watch(conn *grpc.ClientConn) {
 func (p *Process) kill() {
 	p.killGroup()
 	p.lifeline.Close()
+	p.shared.Close()
 	// go-plugin waits for the end of the plugin's output, which a child of it that has left its group may hold for ever.
 	waiting, reaped := context.WithTimeout(context.Background(), reapLimit)
 	go func() {

@@ -18,7 +18,7 @@ import (
 //
 // So the bodies of a Batch must not change until its call has been answered. Those of a ReadResponse, which gets
 // no answer, are taken away and replaced by empty room.
-type codec struct{}
+type codec struct{ shared *SharedMemory }
 
 func (codec) Name() string { return "proto" }
 
@@ -34,8 +34,31 @@ func bodiesOf(message proto.Message) (*Batch, []protowire.Number) {
 	return nil, nil
 }
 
-func (codec) Marshal(v any) (mem.BufferSlice, error) {
+func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 	message := v.(proto.Message)
+	if response, ok := message.(*ReadResponse); ok && response.Seq == 1 {
+		c.shared.reclaim() // reads come one at a time, and the last may have been cancelled
+	}
+	wire, err := encode(message)
+	if batch, _ := bodiesOf(message); batch == nil || err != nil {
+		return wire, err
+	}
+	if reference := c.shared.put(wire); reference != nil {
+		wire.Free()
+		return mem.BufferSlice{mem.SliceBuffer(reference)}, nil
+	}
+	return wire, nil
+}
+
+func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
+	message := v.(proto.Message)
+	if isReference(data) {
+		return c.shared.take(data.Materialize(), func(data mem.BufferSlice) error { return decode(data, message) })
+	}
+	return decode(data, message)
+}
+
+func encode(message proto.Message) (mem.BufferSlice, error) {
 	batch, path := bodiesOf(message)
 	bodies := batch.GetBodies().GetData()
 	if len(bodies) < leastPooled {
@@ -65,8 +88,7 @@ func marshal(message proto.Message, suffix []byte) (mem.Buffer, error) {
 	return mem.NewBuffer(buffer, buffers), err
 }
 
-func (codec) Unmarshal(data mem.BufferSlice, v any) error {
-	message := v.(proto.Message)
+func decode(data mem.BufferSlice, message proto.Message) error {
 	_, path := bodiesOf(message)
 	if path == nil || data.Len() < leastPooled {
 		return proto.Unmarshal(data.Materialize(), message)

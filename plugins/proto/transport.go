@@ -36,6 +36,9 @@ const (
 	StdoutVariable   = "DIRECTOR_STDOUT_HANDLE"
 )
 
+// SharedMemoryVariable names the environment variable that holds the descriptor of the SharedMemory, if there is any.
+const SharedMemoryVariable = "DIRECTOR_SHARED_MEMORY"
+
 // LogLevelVariable names the environment variable that holds the lowest slog level worth sending.
 const LogLevelVariable = "DIRECTOR_LOG_LEVEL"
 
@@ -56,7 +59,7 @@ func Handshake() plugin.HandshakeConfig {
 // NewServer returns a plugin's gRPC server.
 func NewServer(options []grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append(options,
-		grpc.MaxRecvMsgSize(MaxMessageBytes), grpc.ForceServerCodecV2(codec{}), experimental.BufferPool(buffers),
+		grpc.MaxRecvMsgSize(MaxMessageBytes), grpc.ForceServerCodecV2(codec{inheritedMemory()}), experimental.BufferPool(buffers),
 		grpc.StaticStreamWindowSize(windowBytes), grpc.StaticConnWindowSize(4*windowBytes),
 		grpc.ReadBufferSize(bufferBytes), grpc.WriteBufferSize(bufferBytes),
 		grpc.NumStreamWorkers(8), // a new goroutine would have to grow its stack for each write
@@ -64,9 +67,9 @@ func NewServer(options []grpc.ServerOption) *grpc.Server {
 }
 
 // DialOptions returns director's side of the settings in NewServer.
-func DialOptions() []grpc.DialOption {
+func DialOptions(shared *SharedMemory) []grpc.DialOption {
 	return []grpc.DialOption{
-		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(codec{})), experimental.WithBufferPool(buffers),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(codec{shared})), experimental.WithBufferPool(buffers),
 		grpc.WithStaticStreamWindowSize(windowBytes), grpc.WithStaticConnWindowSize(4 * windowBytes),
 		grpc.WithReadBufferSize(bufferBytes), grpc.WithWriteBufferSize(bufferBytes),
 	}
