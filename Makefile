@@ -30,3 +30,14 @@ bench:
 # Code, schemas and reference pages that are generated and committed.
 generate:
 	go generate ./...
+
+# Each fuzz target in turn. make fuzz FUZZTIME=5m FUZZED=./plugins/codec narrows and lengthens it.
+FUZZTIME ?= 30s
+FUZZED ?= ./...
+.PHONY: fuzz
+fuzz:
+	@set -e; for dir in $$(go list -f '{{.Dir}}' $(FUZZED)); do \
+		for target in $$(grep -hos '^func Fuzz[A-Za-z0-9]*' "$$dir"/*_test.go | cut -c6-); do \
+			echo "$$target"; go test "$$dir" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME); \
+		done; \
+	done

@@ -187,9 +187,11 @@ func widen(document *node) (edit func() []string) {
 	}
 }
 
-func TestSplicingEqualsDecodingEverything(t *testing.T) {
+func TestSplicingEqualsDecodingEverything(t *testing.T) { seeded.Check(t, 300, splicingProperty()) }
+
+func splicingProperty() func(*rapid.T) {
 	workspace := pipelines.NewWorkspace("in") // shared, as its memory is from record to record
-	seeded.Check(t, 300, func(t *rapid.T) {
+	return func(t *rapid.T) {
 		format := rapid.SampledFrom(formats()).Draw(t, "format")
 		document, firstSteps := drawNode(t, format, 0), func() []string { return nil }
 		if rapid.IntRange(0, 9).Draw(t, "wide") == 9 {
@@ -211,7 +213,7 @@ func TestSplicingEqualsDecodingEverything(t *testing.T) {
 		if want := update(t, format, document.text("")).Body; err != nil || !bytes.Equal(out.Body, want) || !bytes.Equal(rec.Body, original) {
 			t.Fatalf("%s on %s\n got %s, %v\nwant %s", steps, show(format, original), show(format, out.Body), err, show(format, want))
 		}
-	})
+	}
 }
 
 func show(format record.Format, body []byte) string {

@@ -3,6 +3,7 @@ package couchbase
 import (
 	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"strconv"
 
 	"github.com/datastream-director/datastream/plugins/sdk"
@@ -49,8 +50,8 @@ func (c *checkpoint) encode() []byte {
 
 // decode leaves the checkpoint as it is if none is stored.
 func (c *checkpoint) decode(key string, stored []byte) error {
-	if _, err := binary.Decode(stored, binary.BigEndian, c); err != nil && stored != nil {
-		return errForeign(key, err)
+	if n, _ := binary.Decode(stored, binary.BigEndian, c); stored != nil && (n == 0 || n != len(stored)) {
+		return errForeign(key, errors.New("it has another length"))
 	}
 	return nil
 }

@@ -62,7 +62,11 @@ type epochSeconds struct{}
 
 func (epochSeconds) Parse(text string, _ Defaults) (time.Time, bool) {
 	seconds, err := strconv.ParseFloat(text, 64)
-	return time.UnixMilli(int64(seconds * 1000)), err == nil && math.Abs(seconds) < 1e12
+	millis := math.Round(seconds * 1000) // the product can fall just short of a whole number
+	if millis/1000 > seconds {
+		millis--
+	}
+	return time.UnixMilli(int64(millis)), err == nil && math.Abs(seconds) < 1e12
 }
 
 func (epochSeconds) Append(dst []byte, t time.Time) []byte {

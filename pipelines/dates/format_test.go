@@ -1,6 +1,7 @@
 package dates
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
@@ -33,7 +34,7 @@ func TestFormatsReadWhatTheyWrite(t *testing.T) {
 }
 
 func TestInvalidPatterns(t *testing.T) {
-	for _, source := range []string{"", "yyyy]", "'open", "ddd", "[ww]", "basic_date"} {
+	for _, source := range []string{"", "yyyy]", "'open", "ddd", "[ww]", "basic_date", strings.Repeat("[", 1000)} {
 		if _, err := Compile(source, new(Zones)); err == nil {
 			t.Errorf("%q compiles", source)
 		}

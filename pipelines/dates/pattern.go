@@ -43,6 +43,10 @@ func longestRun(letter byte) int {
 }
 
 func compilePattern(source string, zones *Zones) (pattern, error) {
+	const mostParts = 100
+	if strings.Count(source, "[") > mostParts {
+		return pattern{zones: zones}, fmt.Errorf("the format has more than %d optional parts; list several formats instead", mostParts)
+	}
 	elements, rest, err := compileElements(source)
 	if err == nil && (rest != "" || source == "") {
 		err = errors.New("the format is empty or has a stray ]; write it like yyyy-MM-dd[ HH:mm]")

@@ -181,3 +181,24 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		}
 	}
 }
+
+// Each of these lines leaves a record open, and so could have all the rest searched for its end.
+func TestABadLineIsKnownWithoutReadingToTheEnd(t *testing.T) {
+	for properties, line := range map[string]string{"": `{"n":[`, "codec: csv": `1","a`} {
+		framer := newTape(t, properties).codec.framer(&workspace{Context: &Context{Columns: []string{"id", "note"}}})
+		if f := framer.next(bytes.Repeat([]byte(line+"\n"), 1000), false); string(f.text) != line || f.fault == "" {
+			t.Errorf("%s: got %.80q, %q", line, f.text, f.fault)
+		}
+	}
+}
+
+func TestALongHeaderDoesNotSwellABatch(t *testing.T) {
+	stored, largest := "id,"+strings.Repeat("x", 20_000)+"\n"+strings.Repeat("1,2\n", 1000), 0
+	err := newTape(t, "codec: csv").codec.Decode(t.Context(), Source{Reader: strings.NewReader(stored)}, Mark{}, func(records []record.Record, _ Mark, _ bool) error {
+		largest = max(largest, len(records))
+		return nil
+	})
+	if err != nil || largest == 0 || largest*20_000 > 2*batchBytes {
+		t.Errorf("a batch has %d records, %v", largest, err)
+	}
+}

@@ -69,7 +69,7 @@ func (c *csvFramer) next(data []byte, final bool) frame {
 
 func (*csvFramer) skipper([]byte) skipper { return skipLine }
 
-// endsQuoted reports whether a line ends within a quoted field.
+// endsQuoted reports whether a line ends within a quoted field. A stray quote ends the row, which the parser will refuse.
 func (c *csvFramer) endsQuoted(line []byte, quoted bool) bool {
 	closed := -1
 	for i, b := range line {
@@ -82,7 +82,9 @@ func (c *csvFramer) endsQuoted(line []byte, quoted bool) bool {
 			if c.Spaced {
 				before = bytes.TrimRight(before, " ")
 			}
-			quoted = i == closed+1 || bytes.HasSuffix(before, c.delimiter)
+			if quoted = i == closed+1 || len(before) == 0 || bytes.HasSuffix(before, c.delimiter); !quoted {
+				return false
+			}
 		}
 	}
 	return quoted

@@ -16,6 +16,8 @@ import (
 const (
 	chunkBytes   = 512 << 10
 	batchRecords = 8192
+	// batchBytes bounds the bodies that are made, which a long CSV header multiplies.
+	batchBytes = 4 << 20
 	// excerptBytes is how much of an oversized record its dead letter keeps.
 	excerptBytes  = 1024
 	byteOrderMark = "\uFEFF"
@@ -161,7 +163,7 @@ func (d *decoder) fill(text io.Reader) error {
 // split takes all that it can of the buffer.
 func (d *decoder) split(final bool) error {
 	for d.skip == nil || d.skipOn() {
-		if len(d.records) == batchRecords {
+		if len(d.records) == batchRecords || len(d.bodies) >= batchBytes {
 			if err := d.flush(false); err != nil {
 				return err
 			}

@@ -1,5 +1,7 @@
 package codec
 
+import "github.com/datastream-director/datastream/plugins/rawbson"
+
 type outcome int
 
 const (
@@ -34,7 +36,7 @@ func (s *scanner) scan(data []byte) (int, outcome) {
 		case '\n':
 			if s.depth == 0 {
 				return i, whole
-			} else if s.oneLine {
+			} else if s.oneLine || s.depth > rawbson.MaxDepth { // or each of many torn lines would be followed to the end
 				return i, broken
 			}
 			continue

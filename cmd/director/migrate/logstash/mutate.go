@@ -13,6 +13,9 @@ import (
 func (s *steps) mutate() guard {
 	get := s.plugin.Get
 	for f, value := range s.pairs(get("coerce")) {
+		if len(f) == 1 { // @metadata itself, which is never null
+			continue
+		}
 		s.add("set", "if", f.expression()+" == nil && "+m.Quote(f[len(f)-1])+" in "+f[:len(f)-1].expression(), "field", f.path()).With("value", s.text(value))
 	}
 	for f, name := range s.pairs(get("rename")) {

@@ -14,7 +14,7 @@ var (
 	quoted    = regexp.MustCompile(`^(?s:"(?:\\"|[^"])*"|'(?:\\'|[^'])*')`)
 	slashed   = regexp.MustCompile(`^/(?s:\\/|[^/])*/`)
 	selector  = regexp.MustCompile(`^(?:\[[^\]\[,"'\n]+\])+`)
-	variables = regexp.MustCompile(`\$\{(\w+)(:[^}]*)?\}`)
+	variables = regexp.MustCompile(`\$\{([A-Za-z_.][\w.]*)(:[^}]*)?\}`)
 )
 
 // scanner takes tokens from the front of a file. After its first fault it finds none, which ends every loop.
@@ -99,10 +99,14 @@ func (s *scanner) scalar(key string) *m.Setting {
 	}
 	v.Value = variables.ReplaceAllStringFunc(text[1:len(text)-1], func(found string) string {
 		parts := variables.FindStringSubmatch(found)
-		if parts[2] == "" {
-			return m.Variable(parts[1])
+		name := strings.ReplaceAll(parts[1], ".", "_")
+		if name != parts[1] {
+			s.Gap(v.Place, "the variable %s has a dot, which none of director's may; set %s to its value", parts[1], name)
 		}
-		return m.VariableOr(parts[1], parts[2][1:])
+		if parts[2] == "" {
+			return m.Variable(name)
+		}
+		return m.VariableOr(name, parts[2][1:])
 	})
 	return v
 }

@@ -34,9 +34,19 @@ func read(im *m.Import, text string, arguments []string) (*m.Setting, error) {
 		}
 	}
 	for _, flag := range flags.Children {
-		file.Put(flag.Key, flag)
+		if !isUnset(flag) || file.Peek(flag.Key) == nil {
+			file.Put(flag.Key, flag)
+		}
 	}
 	return file, nil
+}
+
+// isUnset reports whether a flag has its default value, which Monstache cannot tell from no flag at all.
+func isUnset(flag *m.Setting) bool {
+	if strings.HasPrefix(flag.Key, "dropped-") || strings.HasSuffix(flag.Key, "-validate-pem-file") {
+		return flag.Value == "true"
+	}
+	return flag.Empty() || flag.Value == "0"
 }
 
 func isList(option string) bool {
