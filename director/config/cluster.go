@@ -23,13 +23,6 @@ func (l *loader) checkCluster(location, lease *entry) {
 	}
 }
 
-// AddPassword makes known the password in a URI that is given outside the config, if it has one.
-func (r *Redactor) AddPassword(uri string) {
-	if match := uriPassword.FindStringSubmatch(uri); match != nil {
-		r.Add(match[1])
-	}
-}
-
 // checkShards refuses shards where the records of one would depend on those of another.
 func (l *loader) checkShards() {
 	for _, in := range l.config.Inputs {

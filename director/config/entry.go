@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -79,11 +80,11 @@ func (l *loader) resolveField(e *entry, field string, node *yaml.Node, schema *s
 		return schema.Type == "string" && schema.Enum == nil
 	}
 	node.Value = value
-	if secret := secretIn(value, schema); secret != "" {
-		l.config.Secrets = append(l.config.Secrets, secret)
-		if strings.Contains(written, secret) && !strings.HasPrefix(field, "records.") && !strings.HasPrefix(field, "expect.") {
-			l.warn(e, field, "a secret is written here in plain text; use $secret{name} or ${VARIABLE}")
-		}
+	secrets := secretsIn(value, schema)
+	l.config.Secrets = append(l.config.Secrets, secrets...)
+	isWritten := func(secret string) bool { return strings.Contains(written, secret) }
+	if slices.ContainsFunc(secrets, isWritten) && !strings.HasPrefix(field, "records.") && !strings.HasPrefix(field, "expect.") {
+		l.warn(e, field, "a secret is written here in plain text; use $secret{name} or ${VARIABLE}")
 	}
 	if schema.Format == settings.FormatPath && strings.Contains(field, "tls.") && !strings.Contains(value, "\n") {
 		e.certificates = append(e.certificates, value)

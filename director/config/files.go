@@ -12,7 +12,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 	"gopkg.in/yaml.v3"
 )
 
@@ -66,17 +69,25 @@ func readLimited(path string) ([]byte, error) {
 	return data, err
 }
 
+// textOf follows a byte order mark, as the YAML parser does, and leaves it out.
+func textOf(data []byte) string {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // it replaces what is invalid
+	return string(text)
+}
+
 // file is one YAML file.
 type file struct {
 	path  string // as the user would name it
 	dir   string // absolute
 	lines []string
+	// shown returns the lines that a problem may quote.
+	shown func() []string
 }
 
 func (f *file) problem(line, column int, format string, args ...any) Problem {
 	p := Problem{File: f.path, Line: line, Column: column, Message: fmt.Sprintf(format, args...)}
 	if line >= 1 && line <= len(f.lines) {
-		p.Source = f.lines[line-1]
+		p.Source = f.shown()[line-1]
 	}
 	return p
 }
@@ -98,7 +109,8 @@ func parseFile(path string, data []byte) (*file, []*yaml.Node, Problems) {
 	if err != nil {
 		return f, nil, Problems{f.problem(0, 0, "the file cannot be read (%v); check its name, size and permissions", err)}
 	}
-	f.lines = strings.Split(strings.NewReplacer("\uFEFF", "", "\r\n", "\n", "\r", "\n").Replace(string(data)), "\n")
+	f.lines = strings.Split(strings.NewReplacer("\uFEFF", "", "\r\n", "\n", "\r", "\n").Replace(textOf(data)), "\n")
+	f.shown = sync.OnceValue(func() []string { return showable(f.lines) })
 	var roots []*yaml.Node
 	e := &expander{file: f}
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
@@ -134,7 +146,9 @@ func (f *file) syntaxProblem(err error) Problem {
 		remedy = "save the file as UTF-8"
 	case strings.Contains(what, "max depth"):
 		remedy = "nest less deeply"
-	case strings.Contains(what, "unknown anchor"):
+	case strings.HasPrefix(what, "unknown anchor '"): // whose name may be a password that starts with *
+		alias := "*" + strings.Split(what, "'")[1]
+		line, what = 1+max(slices.IndexFunc(f.lines, func(text string) bool { return strings.Contains(text, alias) }), 0), "unknown anchor"
 		remedy = "define the anchor above, in the same file, or put quotes around text that starts with *"
 	case strings.HasPrefix(f.lines[min(line, len(f.lines))-1], "```"):
 		remedy = "remove the lines with ```, which belong to Markdown"

@@ -19,9 +19,7 @@ func (c *Config) Masked() []byte {
 		if text != "" && slices.Contains(c.Secrets, text) { // it may be too short for the redactor
 			return settings.Mask
 		}
-		return secrets.Redact(uriPassword.ReplaceAllStringFunc(text, func(found string) string {
-			return found[:uriPassword.FindStringSubmatchIndex(found)[2]] + settings.Mask + "@"
-		}))
+		return secrets.Redact(maskURIs(text))
 	}
 	out := appendMasked([]byte(`{"director":`), gjson.ParseBytes(c.merged["director"][0]), mask)
 	for _, section := range settings.Keys(Sections())[1:] {

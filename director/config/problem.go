@@ -82,7 +82,7 @@ func (ps Problems) Error() string {
 func (ps Problems) tidy(secrets *Redactor) Problems {
 	for i := range ps {
 		p := &ps[i]
-		if p.Message = secrets.Redact(p.Message); secrets.Redact(p.Source) != p.Source || looksSecret.MatchString(p.Source) {
+		if p.Message = secrets.Redact(p.Message); secrets.Redact(p.Source) != p.Source {
 			p.Source = ""
 		}
 	}

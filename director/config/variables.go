@@ -86,6 +86,8 @@ func (l *loader) lookUp(opening, inner string, in *file) (string, error) {
 		return "", errors.New("this is not a variable; write ${NAME} or ${NAME:-default}, or $${ for the text ${")
 	}
 	switch value, set := os.LookupEnv(name); {
+	case strings.Count(fallback, ":-") > maxDepth:
+		return "", fmt.Errorf("the default of %s holds more than %d other defaults; use fewer", name, maxDepth)
 	case value == "" && hasFallback:
 		return l.resolve(fallback, in)
 	case !set:
@@ -104,5 +106,5 @@ func (l *loader) readValue(path string) (string, error) {
 	} else if err != nil {
 		return "", fmt.Errorf("the file cannot be read (%w); check its size and permissions", err)
 	}
-	return strings.TrimRight(strings.TrimPrefix(string(data), "\uFEFF"), "\r\n"), nil
+	return strings.TrimRight(textOf(data), "\r\n"), nil
 }

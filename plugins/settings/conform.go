@@ -1,6 +1,7 @@
 package settings
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -122,12 +123,14 @@ func (c *Conformer) mapping(field string, node *yaml.Node, s *Schema) {
 	}
 	c.out = append(c.out, '{')
 	settled := make(map[string]bool, len(node.Content)/2)
+	var last *Schema
 	for pair := range slices.Chunk(node.Content, 2) {
 		key, value := pair[0], pair[1]
 		schema := propertySchema(s, key.Value)
+		last = cmp.Or(schema, last)
 		switch {
 		case schema == nil:
-			c.unknown(field, key, s, settled)
+			c.unknown(field, key, s, settled, isNull(value) && last != nil && (last.Format == FormatSecret || last.Format == FormatURI))
 		case isNull(value) && (schema.Type != "" || schema.Format != "" || schema.Ref != ""):
 			// A key with nothing after it is unset.
 		default:
@@ -144,10 +147,18 @@ func (c *Conformer) mapping(field string, node *yaml.Node, s *Schema) {
 	c.out = append(c.out, '}')
 }
 
-// unknown reports a key. One that is a slip for a required key is not reported again as missing.
-func (c *Conformer) unknown(field string, key *yaml.Node, s *Schema, settled map[string]bool) {
+// unknown reports a key. One that is a slip for a required key is not reported again as missing. One that may hold
+// some of a value, and so of a secret, is not quoted.
+func (c *Conformer) unknown(field string, key *yaml.Node, s *Schema, settled map[string]bool, trailsSecret bool) {
 	if c.Visit != nil {
 		c.Visit(Join(field, key.Value), key, &yaml.Node{Kind: yaml.ScalarNode, Line: key.Line, Column: key.Column}, &Schema{})
+	}
+	if end := strings.IndexAny(key.Value, ":= "); end > 0 && propertySchema(s, key.Value[:end]) != nil {
+		c.problems.Add(Join(field, key.Value), "%q runs into its value; put a colon and a space between them", key.Value[:end])
+		return
+	} else if trailsSecret {
+		c.problems.Add(Join(field, key.Value), "this is no known field, and has no value; if it belongs to the value before it, put all of that in quotes")
+		return
 	}
 	remedy := Suggest(key.Value, Keys(s))
 	c.problems.Add(Join(field, key.Value), "unknown field %q; %s", key.Value, remedy)
