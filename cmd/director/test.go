@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/flow/trial"
 )
 
@@ -30,11 +31,16 @@ func testCommand() *cobra.Command {
 		if len(cfg.Tests) == 0 {
 			return errors.New("the config has no tests; add some under tests, each with a name, an input, records and expect")
 		}
+		var secrets config.Redactor
+		secrets.Add(cfg.Secrets...)
 		results, failed := make([]tested, len(cfg.Tests)), 0
 		for i, test := range cfg.Tests {
 			differences, err := trial.RunTest(cmd.Context(), cfg, test)
 			if err != nil {
-				return fmt.Errorf("%s: %w", test.Place, err)
+				return fmt.Errorf("%s: %s", test.Place, secrets.Redact(err.Error()))
+			}
+			for j, line := range differences {
+				differences[j] = secrets.Redact(line)
 			}
 			if results[i] = (tested{test.Name, test.Place, differences == nil, differences}); differences != nil {
 				failed++

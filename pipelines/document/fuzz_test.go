@@ -49,8 +49,7 @@ func FuzzEditsAgreeWithAMap(f *testing.F) {
 
 		text, sound := plain(body, isBSON)
 		want, isObject := decoded(text)
-		if names := set + removed; !sound || !isObject || set == "" || len(text) > document.MaxDepth ||
-			strings.ContainsAny(names, ".\uFFFD") {
+		if !sound || !isObject || set == "" || len(text) > document.MaxDepth || strings.ContainsAny(set+" "+removed, ".\uFFFD") {
 			return
 		}
 		delete(want, removed)

@@ -56,8 +56,8 @@ pipelines:
   name: p
   processors:
     - fail: {if: n == 0, message: "no $secret{phrase}"}
-    - mask: {field: n, method: hash, key: <mask.key>}
-    - fingerprint: {fields: n, salt: <fingerprint.salt>}
+    - mask: {field: n, method: hash, key: <processor-mask.key>}
+    - fingerprint: {fields: n, salt: <processor-fingerprint.salt>}
 targets:
   - {name: by-url, type: elasticsearch, properties: {urls: "http://u:HUSH@ECHO", id: "{$key}", timeout: 1m}}
   - {name: away, type: elasticsearch, properties: {urls: "http://u:HUSH@NOBODY", id: "{$key}"}}
@@ -122,7 +122,7 @@ func secret(n int) string { return fmt.Sprintf(`%s%d"<&/\'@+%%#.`, hush, n) }
 // plant gives each secret a value of its own, by each of the ways in turn.
 func plant(p *e2e.Project, config string) string {
 	n := 0
-	return regexp.MustCompile(`<[\w.*]+>|HUSH`).ReplaceAllStringFunc(config, func(found string) string {
+	return regexp.MustCompile(`<[\w.*-]+>|HUSH`).ReplaceAllStringFunc(config, func(found string) string {
 		n++
 		name, written := fmt.Sprint("S", n), secret(n)
 		switch {
@@ -228,7 +228,7 @@ func TestSecretsAppearInNoOutput(t *testing.T) {
 			lacksSecrets(t, "a plugin's "+part, string(data))
 		}
 	}
-	_, err := state.ReadExport(strings.NewReader(run(0, "state", "export", "-")), func(key, value []byte) error {
+	_, err := state.ReadExport(strings.NewReader(p.Run(0, "state", "export", "-").Stdout), func(key, value []byte) error {
 		lacksSecrets(t, "the export", string(key)+string(value))
 		return nil
 	})

@@ -58,13 +58,15 @@ func TestACrashLoopStopsNoOtherRouteAndLosesNothing(t *testing.T) {
 }
 
 func TestARecordThatCrashesATargetBecomesADeadLetter(t *testing.T) {
-	s := newScene(t, twoRoutes, "")
+	s := newScene(t, twoRoutes, "token: hush-alpha")
 	s.send("poison", "third", "fourth")
-	s.Once(3)
+	if log := s.Once(3).Output(); strings.Contains(log, "hush") {
+		t.Errorf("the crash has put a secret into the log:\n%s", log)
+	}
 	if got, want := s.Read("probe.log"), fmt.Sprintf("v1 all %s\nv1 all %s\nv1 all %s\n", body("first"), body("third"), body("fourth")); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if letters := s.Letters(); len(letters) != 1 || !strings.Contains(letters[0].Reason, "panic: poisoned") {
+	if letters := s.Letters(); len(letters) != 1 || !strings.Contains(letters[0].Reason, "panic: poisoned ******") {
 		t.Errorf("got %v", letters)
 	}
 }

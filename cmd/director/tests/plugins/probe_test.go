@@ -81,7 +81,7 @@ func (p probe) Write(_ context.Context, records []record.Record) ([]sdk.Failure,
 	var lines []byte
 	for _, r := range records {
 		if bytes.Contains(r.Body, []byte("poison")) {
-			panic("poisoned")
+			panic("poisoned " + string(p.Token))
 		}
 		lines = fmt.Appendf(lines, "%s %s %s\n", p.edition, r.Container, r.Body)
 	}
