@@ -58,7 +58,7 @@ func TestACrashLoopStopsNoOtherRouteAndLosesNothing(t *testing.T) {
 }
 
 func TestARecordThatCrashesATargetBecomesADeadLetter(t *testing.T) {
-	s := newScene(t, twoRoutes, "token: hush-alpha")
+	s := newScene(t, twoRoutes, "properties: { token: hush-alpha }")
 	s.send("poison", "third", "fourth")
 	if log := s.Once(3).Output(); strings.Contains(log, "hush") {
 		t.Errorf("the crash has put a secret into the log:\n%s", log)
