@@ -1,7 +1,7 @@
 GOLANGCI_LINT ?= golangci-lint
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: build dist test lint demo bench generate
+.PHONY: build dist test lint demo bench soak generate
 
 # The binary, in bin/.
 build:
@@ -26,6 +26,10 @@ demo:
 # make bench MONSTACHE=/path/to/monstache ARGS='-only copy-medium -runs 5'
 bench:
 	@go run ./cmd/bench $(if $(MONSTACHE),-monstache '$(MONSTACHE)') $(ARGS)
+
+# Mixed traffic under random faults, for 30 minutes. make soak ARGS='-seed 7 -duration 5m'
+soak:
+	go test -count 1 -timeout 0 -v ./cmd/director/tests/soak -duration 30m $(ARGS)
 
 # Code, schemas and reference pages that are generated and committed.
 generate:

@@ -14,21 +14,7 @@ import (
 
 // failWrites returns a trouble in which the server treats every write as fault says.
 func failWrites(t *testing.T, server *testbed.Mongo, fault ...bson.E) func() func() {
-	set := func(mode string) {
-		data := append(bson.D{{Key: "failCommands", Value: bson.A{"insert", "update", "delete", "bulkWrite"}}, {Key: "appName", Value: "director"}}, fault...)
-		e2e.Check(t, server.Client.Database("admin").RunCommand(t.Context(), bson.D{
-			{Key: "configureFailPoint", Value: "failCommand"}, {Key: "mode", Value: mode}, {Key: "data", Value: data},
-		}).Err())
-	}
-	return func() func() {
-		set("alwaysOn")
-		return func() { set("off") }
-	}
-}
-
-// writesWithoutConfirming is a fault after which the write has happened.
-func writesWithoutConfirming() bson.E {
-	return bson.E{Key: "writeConcernError", Value: bson.M{"code": 64, "errmsg": "waiting for replication timed out"}}
+	return func() func() { return e2e.FailWrites(t, server, fault...) }
 }
 
 func TestMongoDBToMongoDBIsExactThroughCrashes(t *testing.T) {
@@ -38,7 +24,7 @@ targets: {name: copy, type: mongodb, properties: {uri: "${TARGET}", database: co
 routes: {name: all, inputs: [lookup, post], targets: copy}
 `, "TARGET="+target.URI)
 	s.begin()
-	s.blow(failWrites(t, target, bson.E{Key: "closeConnection", Value: true}), failWrites(t, target, writesWithoutConfirming()))
+	s.blow(failWrites(t, target, bson.E{Key: "closeConnection", Value: true}), failWrites(t, target, e2e.Unconfirmed()))
 	e2e.Check(t, target.Kill())
 	s.pass(30)
 	e2e.Check(t, target.Restart(e2e.Context(t)))
@@ -94,7 +80,7 @@ routes: {name: all, inputs: sensors, targets: series}
 		})
 		if file%4 == 3 {
 			end()
-			end = failWrites(t, target, writesWithoutConfirming())()
+			end = failWrites(t, target, e2e.Unconfirmed())()
 			s.director.AwaitTrouble("target series")
 		}
 		if file%2 == 0 {

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -52,17 +51,6 @@ routes: {name: second, inputs: extra, targets: second}
 	return text
 }
 
-func descriptors(t *testing.T, d *e2e.Director) int {
-	count := 0
-	dir := fmt.Sprintf("/proc/%d/fd/", d.PID())
-	for _, entry := range e2e.Must(os.ReadDir(dir))(t) {
-		if target, _ := os.Readlink(dir + entry.Name()); !strings.Contains(target, ".director/") { // the store's files come and go
-			count++
-		}
-	}
-	return count
-}
-
 // goroutines counts those that are neither the runtime's, the store's nor the web server's.
 func goroutines(d *e2e.Director) (count int) {
 	_, dump := d.Probe("/debug/pprof/goroutine?debug=2")
@@ -77,7 +65,7 @@ func goroutines(d *e2e.Director) (count int) {
 
 // usage is what a director holds, by kind.
 func usage(t *testing.T, d *e2e.Director) map[string]int {
-	return map[string]int{"descriptors": descriptors(t, d), "processes": len(d.Plugins("")), "goroutines": goroutines(d)}
+	return map[string]int{"descriptors": e2e.Descriptors(d.PID()), "processes": len(d.Plugins("")), "goroutines": goroutines(d)}
 }
 
 func TestAHundredReloadsLeaveExactTargetsAndNothingElse(t *testing.T) {

@@ -4,10 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -79,25 +77,9 @@ func indexed(t *testing.T, search *testbed.Search, name string) func() (map[stri
 }
 
 func searchTroubles(proxy *e2e.Proxy) []func() func() {
-	during := func(fault e2e.Fault) func() func() {
-		return func() func() {
-			proxy.Set(fault)
-			return func() { proxy.Set(nil) }
-		}
-	}
-	var requests atomic.Int64
 	return []func() func(){
-		during(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
-			w.WriteHeader(http.StatusTooManyRequests)
-		}),
-		during(func(w http.ResponseWriter, r *http.Request, server http.Handler) { // two of three replies are lost
-			if requests.Add(1)%3 == 0 {
-				server.ServeHTTP(w, r)
-				return
-			}
-			server.ServeHTTP(httptest.NewRecorder(), r)
-			panic(http.ErrAbortHandler)
-		}),
+		func() func() { return proxy.During(e2e.Refuse(http.StatusTooManyRequests)) },
+		func() func() { return proxy.During(e2e.LoseReplies()) },
 	}
 }
 

@@ -6,10 +6,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"os"
-	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -151,18 +149,7 @@ func (s *storm) killDirector() {
 	s.director = s.Start()
 }
 
-func (s *storm) killPlugins(kind string) {
-	s.director.Until(func() error {
-		pids := s.director.Plugins("plugin serve " + kind)
-		for _, pid := range pids {
-			_ = syscall.Kill(pid, syscall.SIGKILL) // one that served lint may be gone
-		}
-		if pids == nil {
-			return fmt.Errorf("no %s is running", kind)
-		}
-		return nil
-	})
-}
+func (s *storm) killPlugins(kind string) { s.director.SignalPlugins(kind, syscall.SIGKILL) }
 
 // blow brings each kill together with each trouble of the target. A trouble returns the function that ends it.
 func (s *storm) blow(troubles ...func() (end func())) {
@@ -184,7 +171,7 @@ func (s *storm) settle(want func() map[string]string, got func() (map[string]str
 	wanted := want()
 	check := func() error {
 		held, err := got()
-		return cmp.Or(err, compare(wanted, held))
+		return cmp.Or(err, e2e.Compare(wanted, held))
 	}
 	s.director.Until(check)
 	s.director.Stop()
@@ -196,23 +183,4 @@ func (s *storm) settle(want func() map[string]string, got func() (map[string]str
 	s.t.Logf("all %d documents are as they should be", len(wanted))
 }
 
-func compare(want, got map[string]string) error {
-	var missing, stale, left []string
-	for _, address := range slices.Sorted(maps.Keys(want)) {
-		if held, ok := got[address]; !ok {
-			missing = append(missing, address)
-		} else if held != want[address] {
-			stale = append(stale, fmt.Sprintf("%s is %s, not %s", address, held, want[address]))
-		}
-	}
-	for address := range got {
-		if _, ok := want[address]; !ok {
-			left = append(left, address)
-		}
-	}
-	if len(missing)+len(stale)+len(left) == 0 {
-		return nil
-	}
-	few := func(all []string) []string { return all[:min(len(all), 3)] }
-	return fmt.Errorf("of %d documents, %d are missing %v, %d stale %v and %d left over %v", len(want), len(missing), few(missing), len(stale), few(stale), len(left), few(left))
-}
+var compare = e2e.Compare

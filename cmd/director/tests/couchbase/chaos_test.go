@@ -81,15 +81,7 @@ func (s *storm) killDirector() {
 	s.director = s.Start()
 }
 
-func (s *storm) killPlugins(kind string) {
-	s.director.Until(atLeast(1, func() int {
-		pids := s.director.Plugins("plugin serve " + kind)
-		for _, pid := range pids {
-			_ = syscall.Kill(pid, syscall.SIGKILL) // one that served lint may be gone
-		}
-		return len(pids)
-	}))
-}
+func (s *storm) killPlugins(kind string) { s.director.SignalPlugins(kind, syscall.SIGKILL) }
 
 // interrupt strikes when the streams have sent so many more documents, and are halted within their snapshots.
 func (s *storm) interrupt(documents int, strike func()) {

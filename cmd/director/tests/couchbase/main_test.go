@@ -143,25 +143,7 @@ func stored(t *testing.T, database, collection string) view {
 func (v view) equals(want map[string]string) func() error {
 	return func() error {
 		got, err := v()
-		var missing, stale, left []string
-		for key, document := range want {
-			if held, ok := got[key]; !ok {
-				missing = append(missing, key)
-			} else if held != document {
-				stale = append(stale, fmt.Sprintf("%s is %s, not %s", key, held, document))
-			}
-		}
-		for key := range got {
-			if _, ok := want[key]; !ok {
-				left = append(left, key)
-			}
-		}
-		if len(missing)+len(stale)+len(left) == 0 {
-			return err
-		}
-		few := func(all []string) []string { return all[:min(len(all), 3)] }
-		return cmp.Or(err, fmt.Errorf("of %d documents, %d are missing %v, %d stale %v and %d left over %v",
-			len(want), len(missing), few(missing), len(stale), few(stale), len(left), few(left)))
+		return cmp.Or(err, e2e.Compare(want, got))
 	}
 }
 

@@ -1,0 +1,105 @@
+package soak
+
+import (
+	"compress/gzip"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/datastream-director/datastream/cmd/internal/e2e"
+	"github.com/datastream-director/datastream/cmd/internal/testbed"
+)
+
+// A gauge is something that must not grow by more than slack.
+type gauge struct {
+	name  string
+	slack int64
+}
+
+// A sample is taken at rest, after a round.
+type sample map[gauge]int64
+
+type history []sample
+
+const fewestSamples = 3
+
+// The slack is for what fills up to a bound: pools of connections, and the store's log and tables in memory.
+func (s *soak) measure() sample {
+	d := s.steady.director
+	d.Probe("/debug/pprof/heap?gc=1") // so that the heap holds only what is live
+	metrics := func(name string) int64 {
+		_, text := d.Probe("/metrics")
+		return field(s.t, text, name)
+	}
+	now := sample{
+		{"heap kB", 16 << 10}:   metrics("go_memstats_heap_alloc_bytes") >> 10,
+		{"heap objects", 10000}: metrics("go_memstats_heap_objects"),
+		{"goroutines", 8}:       metrics("go_goroutines"),
+	}
+	tree := e2e.Must(testbed.Tree(d.PID()))(s.t)
+	now[gauge{"processes", 0}] = int64(len(tree))
+	for i, process := range tree {
+		name, slack := "director", int64(48<<10)
+		if i > 0 {
+			name, slack = strings.Join(process.Args[len(process.Args)-2:], " "), 12<<10
+		}
+		status := e2e.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID)))(s.t)
+		now[gauge{name + " kB", slack}] += field(s.t, string(status), "RssAnon:")
+		now[gauge{name + " descriptors", 6}] += int64(e2e.Descriptors(process.PID))
+	}
+	for _, site := range s.sites() {
+		now[gauge{site.name + " state kB", 64}] = site.stateSize() >> 10
+		now[gauge{site.name + " disk kB", 32 << 10}] = site.disk.used() >> 10
+	}
+	return now
+}
+
+// field returns the number after a name at the start of a line.
+func field(t *testing.T, text, name string) int64 {
+	_, rest, _ := strings.Cut(text, "\n"+name)
+	var value float64
+	e2e.Must(fmt.Sscan(rest, &value))(t)
+	return int64(value)
+}
+
+// stateSize returns the bytes of all keys and values, which show a leak long before the files do.
+func (s *site) stateSize() int64 {
+	_, export, _ := strings.Cut(s.Run(0, "state", "export", "-").Stdout, "\n")
+	return e2e.Must(io.Copy(io.Discard, e2e.Must(gzip.NewReader(strings.NewReader(export)))(s.t)))(s.t)
+}
+
+func (s sample) gauges() []gauge {
+	return slices.SortedFunc(maps.Keys(s), func(a, b gauge) int { return strings.Compare(a.name, b.name) })
+}
+
+func (s sample) String() string {
+	var parts []string
+	for _, g := range s.gauges() {
+		parts = append(parts, fmt.Sprint(g.name, " ", s[g]))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (h history) median(g gauge) int64 {
+	var values []int64
+	for _, s := range h {
+		values = append(values, s[g])
+	}
+	slices.Sort(values)
+	return values[len(values)/2]
+}
+
+// checkFlat compares the last third of the rounds with the first.
+func (s *soak) checkFlat(h history) {
+	third := len(h) / fewestSamples
+	for _, g := range h[0].gauges() {
+		early, late := h[:third].median(g), h[len(h)-third:].median(g)
+		if s.t.Logf("%-34s %7d, then %7d", g.name, early, late); late > early+g.slack {
+			s.t.Errorf("%s is not flat: it has grown by more than %d", g.name, g.slack)
+		}
+	}
+}
