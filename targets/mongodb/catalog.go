@@ -25,10 +25,11 @@ type collection struct {
 	metaField string
 }
 
-// listing is the collections of a database that the settings can name.
+// listing is the collections of a database.
 type listing struct {
-	collections map[string]collection
-	at          time.Time
+	// collections are those that the settings can name, or that a record has named. A step may name any of the others.
+	collections, others map[string]collection
+	at                  time.Time
 }
 
 // catalog knows which collections exist, and creates the others up to max_collections.
@@ -39,7 +40,7 @@ type catalog struct {
 	created  *atomic.Uint64
 
 	mu        sync.Mutex
-	databases map[string]listing // none is empty, so max_collections bounds them
+	databases map[string]listing // only those that exist
 }
 
 func newCatalog(s *Settings, server *server, created *atomic.Uint64) *catalog {
@@ -80,16 +81,20 @@ func (c *catalog) provide(ctx context.Context, groups []*group) error {
 }
 
 func (c *catalog) describe(g *group) (exists bool) {
-	g.collection, exists = c.databases[g.database].collections[g.name]
+	known := c.databases[g.database]
+	if other, ok := known.others[g.name]; ok {
+		known.collections[g.name] = other
+	}
+	g.collection, exists = known.collections[g.name]
 	return exists
 }
 
 func (c *catalog) list(ctx context.Context, database string) error {
-	found := listing{collections: map[string]collection{}, at: time.Now()}
+	found := listing{collections: map[string]collection{}, others: map[string]collection{}, at: time.Now()}
 	series := c.settings.TimeSeries
 	note := func(entry bson.Raw) error {
 		name, _ := entry.Lookup("name").StringValueOK()
-		if isReserved(name) || name != c.settings.Fallback && !c.pattern.MatchString(name) {
+		if isReserved(name) {
 			return nil
 		}
 		var described collection
@@ -99,7 +104,11 @@ func (c *catalog) list(ctx context.Context, database string) error {
 			// A user who may see only names gets no options.
 			described = collection{cmp.Or(timeField, series.TimeField), cmp.Or(metaField, series.MetaField)}
 		}
-		found.collections[name] = described
+		if _, named := c.databases[database].collections[name]; named || name == c.settings.Fallback || c.pattern.MatchString(name) {
+			found.collections[name] = described
+		} else {
+			found.others[name] = described
+		}
 		return nil
 	}
 	err := c.server.each(ctx, database, bson.D{{Key: "listCollections", Value: 1}}, note)
@@ -109,7 +118,7 @@ func (c *catalog) list(ctx context.Context, database string) error {
 	if err != nil {
 		return fmt.Errorf("list the collections of %s: %w", database, err)
 	}
-	if c.databases[database] = found; len(found.collections) == 0 {
+	if c.databases[database] = found; len(found.collections)+len(found.others) == 0 {
 		delete(c.databases, database)
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
@@ -50,6 +51,26 @@ func TestReplaceIsExactToTheByte(t *testing.T) {
 	update(t, source, `{"_id":7}`, `{"$set":{"z":6}}`)
 	s.forget()
 	agree()
+}
+
+func TestADeleteReachesACollectionThatAScriptChose(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	source := s.source("c")
+	insert(t, source, `{"_id":1}`, `{"_id":2}`)
+	s.mirror("collection: copy")
+	s.Write("director.yaml", strings.Replace(s.Read("director.yaml"), "targets: [out]", "pipelines: choose, targets: [out]", 1)+`
+pipelines:
+  name: choose
+  processors:
+    - script: {source: 'module.exports = function (doc) { doc._meta_monstache = {index: "chosen"}; return doc }'}
+`)
+	s.Once(exitOK)
+	remove(t, source, `{"_id":1}`)
+	s.Once(exitOK)
+	if left := s.documents("chosen"); len(left) != 1 {
+		t.Errorf("the collection holds %v", left)
+	}
 }
 
 func TestDeletesAndDrops(t *testing.T) {
