@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"os"
 	"slices"
 	"sync"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/bloom"
@@ -45,9 +47,19 @@ type pebbleStore struct {
 	durability *pebble.WriteOptions
 }
 
-func pebbleOptions(files vfs.FS, log *slog.Logger) *pebble.Options {
+// pebbleOptions has failed called when the disk fails a flush or a compaction, which Pebble would try again at once
+// and without end.
+func pebbleOptions(files vfs.FS, log *slog.Logger, failed func(error)) *pebble.Options {
+	background := func(err error) {
+		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+			failed(pathErr)
+		} else {
+			pebbleLog{log}.Errorf("%v", err)
+		}
+	}
 	options := &pebble.Options{
 		FS:                 files,
+		EventListener:      &pebble.EventListener{BackgroundError: background},
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		Logger:             pebbleLog{log},
 		CacheSize:          48 << 20, // of which the memtables take their share
@@ -58,7 +70,9 @@ func pebbleOptions(files vfs.FS, log *slog.Logger) *pebble.Options {
 }
 
 func openPebble(files vfs.FS, dir string, log *slog.Logger) (Store, error) {
-	db, err := pebble.Open(dir, pebbleOptions(files, log))
+	giveUp := func(err error) { pebbleLog{log}.Fatalf("%v", err) }
+	files = vfs.OnDiskFull(files, func() { giveUp(syscall.ENOSPC) }) // Pebble would panic if that came between two logs
+	db, err := pebble.Open(dir, pebbleOptions(files, log, giveUp))
 	if filesystem.IsLocked(err) {
 		return nil, ErrInUse
 	}

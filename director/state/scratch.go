@@ -1,12 +1,14 @@
 package state
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -22,18 +24,32 @@ func OpenScratch(log *slog.Logger) (Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("make a temporary folder (%w); set TMPDIR to one that can be written", err)
 	}
-	options := pebbleOptions(vfs.Default, log)
+	return openScratch(vfs.Default, dir, log)
+}
+
+func openScratch(files vfs.FS, dir string, log *slog.Logger) (Store, error) {
+	failure := new(atomic.Pointer[error])
+	options := pebbleOptions(files, log, func(err error) { failure.Store(&err) })
 	options.DisableWAL = true
+	options.MemTableStopWritesThreshold = 4 // so that a write learns of a failed flush before it would wait for that
 	db, err := pebble.Open(dir, options)
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
 	}
-	return scratchStore{pebbleStore{db, new(sync.Mutex), pebble.NoSync}, dir}, nil
+	return scratchStore{pebbleStore{db, new(sync.Mutex), pebble.NoSync}, dir, failure}, nil
 }
 
 type scratchStore struct {
 	pebbleStore
-	dir string
+	dir     string
+	failure *atomic.Pointer[error]
+}
+
+func (s scratchStore) Apply(ctx context.Context, changes Changes) error {
+	if err := s.failure.Load(); err != nil {
+		return fmt.Errorf("%w; set TMPDIR to a folder with more room", *err)
+	}
+	return s.pebbleStore.Apply(ctx, changes)
 }
 
 func (s scratchStore) Close() error { return errors.Join(s.pebbleStore.Close(), os.RemoveAll(s.dir)) }
