@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
@@ -21,6 +22,32 @@ type checked struct {
 	Kind  string `json:"kind"`
 	Name  string `json:"name"`
 	Error string `json:"error,omitempty"`
+	// Warnings are of what does not keep it from working, such as a collection that may yet be made.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// warningLog keeps the warnings that a plugin logs.
+type warningLog struct {
+	slog.Handler
+	secrets *config.Redactor
+
+	mu    sync.Mutex
+	lines []string
+}
+
+func (w *warningLog) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn
+}
+
+func (w *warningLog) Handle(_ context.Context, r slog.Record) error {
+	line := r.Message
+	for attr := range r.Attrs {
+		line += " " + attr.String()
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lines = append(w.lines, w.secrets.Redact(line))
+	return nil
 }
 
 func checkCommand() *cobra.Command {
@@ -46,14 +73,16 @@ func checkCommand() *cobra.Command {
 		group.SetLimit(16)
 		for i, c := range components {
 			group.Go(func() error {
-				supervisor := host.Supervise(c.Spec, slog.New(slog.DiscardHandler))
-				defer supervisor.Close()
-				results[i] = checked{Kind: c.Kind, Name: c.Name}
+				warnings := &warningLog{Handler: slog.DiscardHandler, secrets: &secrets}
+				supervisor := host.Supervise(c.Spec, slog.New(warnings))
 				err := supervisor.Check(cmd.Context())
 				if err == nil && i < len(cfg.Inputs) {
 					err = checkJoins(cmd.Context(), cfg.Inputs[i], supervisor)
 				}
-				if err != nil {
+				supervisor.Close() // which reads its log to the end
+				warnings.mu.Lock()
+				defer warnings.mu.Unlock()
+				if results[i] = (checked{Kind: c.Kind, Name: c.Name, Warnings: warnings.lines}); err != nil {
 					results[i].Error = secrets.Redact(err.Error())
 				}
 				return nil
@@ -70,6 +99,9 @@ func checkCommand() *cobra.Command {
 					fmt.Fprintf(cmd.OutOrStdout(), "ok    %s %s\n", r.Kind, r.Name)
 				} else {
 					fmt.Fprintf(cmd.OutOrStdout(), "FAIL  %s %s: %s\n", r.Kind, r.Name, r.Error)
+				}
+				for _, warning := range r.Warnings {
+					fmt.Fprintln(cmd.OutOrStdout(), "      warning:", printable(warning))
 				}
 			}
 		}

@@ -205,7 +205,7 @@ func purgeLettersCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "purge", Short: "Remove dead letters for good"}
 	filter, yes := filterFlags(cmd), yesFlag(cmd)
 	all := cmd.Flags().Bool("all", false, "every one")
-	cmd.MarkFlagsOneRequired("all", "id", "input", "target", "namespace", "reason", "older-than", "newer-than")
+	demandOneOf(cmd, "all", "id", "input", "target", "namespace", "reason", "older-than", "newer-than")
 	return withState(cmd, 0, func(cmd *cobra.Command, _ []string, client *admin.Client) error {
 		if *filter == (admin.Filter{}) && !*all {
 			return errors.New("nothing is selected; give --all, or a filter that has a value")

@@ -19,7 +19,7 @@ import (
 // withPath returns a command that takes PATH after the given number of other arguments.
 func withPath(cmd *cobra.Command, others int, run func(cmd *cobra.Command, args []string, path string) error) *cobra.Command {
 	cmd.Use += " [PATH]"
-	cmd.Args = cobra.RangeArgs(others, others+1)
+	cmd.Args = takes(others, others+1)
 	cmd.ValidArgsFunction = cobra.FixedCompletions([]string{"yaml", "yml"}, cobra.ShellCompDirectiveFilterFileExt)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return run(cmd, args, append(args, "director.yaml")[others])

@@ -19,7 +19,7 @@ import (
 
 func importCommand() *cobra.Command {
 	fromMonstache := importFrom(monstache.Tool)
-	fromMonstache.Use, fromMonstache.Args = fromMonstache.Use+" [-- MONSTACHE'S FLAGS]", cobra.MinimumNArgs(1)
+	fromMonstache.Use, fromMonstache.Args = fromMonstache.Use+" [-- MONSTACHE'S FLAGS]", takes(1, unlimited)
 
 	var checkpoints string
 	fromCouchbase := importFrom(func([]string) migrate.Tool { return couchbase.Tool(checkpoints) })
@@ -31,7 +31,7 @@ func importCommand() *cobra.Command {
 
 // importFrom returns the command for a tool, which is given the arguments after the file.
 func importFrom(tool func(arguments []string) migrate.Tool) *cobra.Command {
-	cmd := &cobra.Command{Use: tool(nil).Name + " FILE", Short: "Convert a config of " + tool(nil).Title, Args: cobra.ExactArgs(1)}
+	cmd := &cobra.Command{Use: tool(nil).Name + " FILE", Short: "Convert a config of " + tool(nil).Title, Args: takes(1, 1)}
 	cmd.Long = cmd.Short + ". Run it in that tool's folder and environment.\n\n" +
 		"The exit status is 3 if something is not carried over. Each such thing is listed with its line and what to do."
 	format := formatFlag(cmd)

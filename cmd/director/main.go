@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -39,7 +40,7 @@ func main() {
 		printProblems(os.Stderr, problems)
 		os.Exit(int(exitInvalid))
 	}
-	if !understood {
+	if _, ok := errors.AsType[usageError](err); ok || !understood {
 		fmt.Fprintf(os.Stderr, "director: %v\nSee %s --help.\n", err, cmd.CommandPath())
 		os.Exit(int(exitInvalid))
 	}
@@ -48,13 +49,14 @@ func main() {
 }
 
 func newRoot() *cobra.Command {
+	build, _ := debug.ReadBuildInfo()
 	root := &cobra.Command{
 		Use:   "director",
 		Short: "Keeps search indexes and MongoDB collections true to their sources",
 		Long: "director keeps search indexes and MongoDB collections true to their sources.\n\n" +
 			"PATH is a YAML file or a folder of them, and defaults to director.yaml.\n" +
 			"Exit status: 0 success, 1 failure, 2 invalid config or usage, 3 new dead letters or differences.",
-		SilenceUsage: true, SilenceErrors: true,
+		Version: build.Main.Version, SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(
 		statusCommand(), tapCommand(), consoleCommand(),

@@ -15,7 +15,7 @@ import (
 
 func testPluginCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "test BINARY [-- ARGUMENT...]", Short: "Run the conformance suite on a plugin", Args: cobra.MinimumNArgs(1),
+		Use: "test BINARY [-- ARGUMENT...]", Short: "Run the conformance suite on a plugin", Args: takes(1, unlimited),
 		Long: "Runs the conformance suite on a plugin.\n\n" +
 			"It really reads, commits and writes, so name a source or a destination that is there for tests.",
 	}

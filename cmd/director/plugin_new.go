@@ -15,7 +15,7 @@ import (
 func newPluginCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "new KIND NAME", Short: "Write the Go module of a new input, target or processor into ./director-KIND-NAME",
-		Args: cobra.MatchAll(cobra.ExactArgs(2), func(_ *cobra.Command, args []string) error {
+		Args: cobra.MatchAll(takes(2, 2), func(_ *cobra.Command, args []string) error {
 			if isBuiltIn(args[0], args[1]) {
 				return fmt.Errorf("%s is a built-in %s, which would hide the plugin; choose another name", args[1], args[0])
 			}

@@ -106,7 +106,7 @@ func resetStateCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "reset", Short: "Forget an input's position, or the whole state"}
 	input := cmd.Flags().String("input", "", "forget this input's position, so that it starts afresh")
 	all, yes := cmd.Flags().Bool("all", false, "forget "+wholeState), yesFlag(cmd)
-	cmd.MarkFlagsOneRequired("input", "all")
+	demandOneOf(cmd, "input", "all")
 	cmd.MarkFlagsMutuallyExclusive("input", "all")
 	return withState(cmd, 0, func(cmd *cobra.Command, _ []string, client *admin.Client) error {
 		if *all {

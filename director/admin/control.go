@@ -95,7 +95,7 @@ func Connect(ctx context.Context, dir string, load Loader) (*Client, error) {
 		return nil, errNotRunning
 	}
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("no director has run with the state in %s; name the config, or give the --state that was used", dir)
+		return nil, fmt.Errorf("no director has run with the state in %s; start one with director run, or else name its config or give the --state that was used", dir)
 	}
 	log := slog.New(slog.DiscardHandler)
 	store, err := state.Open(ctx, dir, log)

@@ -208,6 +208,7 @@ func (d *deployment) list(ctx context.Context) (namespaces []string, err error) 
 func (d *deployment) probe(ctx context.Context) error {
 	namespaces, err := d.list(ctx)
 	if err == nil {
+		d.warnOfUnmatched(namespaces)
 		err = d.tryRecipes(ctx, namespaces)
 	}
 	if err == nil && d.Follow {

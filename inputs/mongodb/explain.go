@@ -61,7 +61,7 @@ func (in *input) explain(err error) error {
 		return sdk.Fatalf("the oplog no longer holds the changes from where this input must read, so some are lost to it; "+
 			"run director resync to copy again and remove what has gone, or set on_history_lost: recopy. %s prevents this (%w)", prevention, err)
 	}
-	return err
+	return in.connection.ExplainAbsence(err)
 }
 
 // explainOpening is explain for what only the opening of a stream can tell. It keeps no code in its errors.
@@ -95,4 +95,21 @@ func (in *input) grant() string {
 		user = in.Username
 	}
 	return fmt.Sprintf("db.grantRolesToUser(%q, [%s])", user, role)
+}
+
+// warnOfUnmatched names, once, the items of namespaces that match none of those that exist.
+func (in *input) warnOfUnmatched(existing []string) {
+	in.saidUnmatched.Do(func() {
+		sorted := slices.Sorted(slices.Values(existing))
+		unmatched := slices.DeleteFunc(slices.Clone(in.Namespaces), func(item string) bool {
+			if _, named := slices.BinarySearch(sorted, item); named {
+				return true
+			}
+			one, _ := newSelection([]string{item}, nil) // it has been checked
+			return slices.ContainsFunc(existing, one.matches)
+		})
+		if len(unmatched) > 0 {
+			in.log.Warn("namespaces matches no collection yet; write database.collection, and mind the case", "unmatched", strings.Join(unmatched, ", "))
+		}
+	})
 }

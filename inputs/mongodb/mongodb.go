@@ -5,6 +5,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/datastream-director/datastream/plugins/mongoconn"
@@ -45,7 +46,8 @@ type input struct {
 	startAt    startAt
 	recipes    []*recipe
 
-	reading atomic.Bool
+	reading       atomic.Bool
+	saidUnmatched sync.Once
 	// joinsElsewhere says that the stream spans databases for the sake of a join.
 	joinsElsewhere atomic.Bool
 	// historyLost tells the next read to start anew.

@@ -185,8 +185,8 @@ func (r *reader) planCopies(ctx context.Context, before, now *watch, afresh, new
 			tasks = append(tasks, task{Namespace: namespace, Requested: !forAll, Repeated: before != nil || r.start.CopyRound > 0})
 		}
 	}
-	if afresh && len(namespaces) == 0 {
-		r.log.Warn("namespaces matches no collection yet; check its spelling, in which case counts")
+	if afresh {
+		r.warnOfUnmatched(namespaces)
 	}
 	return r.copier.plan(ctx, changes, tasks...)
 }

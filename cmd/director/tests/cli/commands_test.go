@@ -24,6 +24,9 @@ func TestWrongUsageExitsWith2(t *testing.T) {
 	for _, args := range []string{"rnu", "run --onec", "run a b", "run --listen 9750", "lint --format jsno", "dead-letters lsit", "dead-letters purge", "state reset"} {
 		e2e.Contains(t, p.Run(2, strings.Fields(args)...).Stderr, "--help")
 	}
+	e2e.Contains(t, p.Run(2, "state", "export").Stderr, "FILE is missing; export takes FILE [PATH]")
+	e2e.Contains(t, p.Run(2, "state", "reset").Stderr, "say what to reset, with one of --input, --all")
+	e2e.Contains(t, p.Run(0, "--version").Stdout, "director version")
 	e2e.Contains(t, p.Run(0, "version").Stdout, "state format 1")
 	e2e.Contains(t, p.Run(0, "completion", "bash").Stdout, "__start_director")
 	e2e.Contains(t, p.Run(0, "__complete", "lint", "--format", "").Stdout, "text\njson\n")

@@ -95,6 +95,12 @@ func TestThePrimaryStepsDown(t *testing.T) {
 	equal(t, "written after a restart", l.Once(0).Count("written"), 0)
 }
 
+func TestCheckNamesAMisspeltNamespace(t *testing.T) {
+	l := newLab(t, setup{input: `namespaces: ["${DB}.items", "${DB}.it*", "${DB}.Items"]`})
+	l.fill(1)
+	e2e.Contains(t, l.Run(0, "check").Stdout, "warning: namespaces matches no collection", "unmatched="+l.name+".Items\n")
+}
+
 func TestAServerThatIsAwayIsWaitedFor(t *testing.T) {
 	server := e2e.PrivateMongo(t, testbed.MongoOptions{})
 	l := newLabOn(t, server, setup{})
