@@ -96,7 +96,7 @@ func (c converter) input(checkpoints string) string {
 	} else {
 		c.Advice = append(c.Advice, "Stop the connector and start director. Then run director verify --repair, which mends what the connector missed.")
 	}
-	c.Advice = append(c.Advice, "The targets are exclusive, so a repair removes what is not in this bucket. Change that first if anything else writes to their indexes.")
+	c.Advice = append(c.Advice, "A repair or a drop leaves what only the connector has written. To have that removed too, set exclusive: true on each target whose indexes have no other writer.")
 	return input.Name
 }
 
@@ -169,8 +169,7 @@ func (c converter) search() *m.Node {
 		c.certificates(p.At("tls"), section)
 	}
 	c.options.Copy(c.file, "", m.OfTarget, p)
-	p.Set("id", m.String("{$key}").Remark("As with the connector, equal keys from two collections are one document in an index."))
-	return p.Set("exclusive", m.Bool(true).Remark("The connector's documents carry no mark, so this makes them director's."))
+	return p.Set("id", m.String("{$key}").Remark("As with the connector, equal keys from two collections are one document in an index."))
 }
 
 func (c converter) certificates(tls *m.Node, section *m.Setting) {

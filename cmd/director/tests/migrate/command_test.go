@@ -128,6 +128,6 @@ func TestTheConnectorsCheckpointsAreTakenOver(t *testing.T) {
 	p.Write("password.toml", "password = '${PASSWORD}'")
 	p.Write("saved.json", `{"formatVersion":1,"bucketUuid":"u","vbuckets":{"0":{"vbuuid":1,"seqno":2,"snapshot":{"startSeqno":2,"endSeqno":2}}}}`)
 	p.Env = []string{"PASSWORD=hunter2"}
-	e2e.Contains(t, imported(p, 0, "couchbase", "c.toml", "--checkpoints", "saved.json").Stdout, "checkpoint_backup: saved.json", "exclusive: true", "password: ${PASSWORD}")
+	e2e.Contains(t, imported(p, 0, "couchbase", "c.toml", "--checkpoints", "saved.json").Stdout, "checkpoint_backup: saved.json", "set exclusive: true", "password: ${PASSWORD}")
 	p.Run(0, "lint", "--strict")
 }

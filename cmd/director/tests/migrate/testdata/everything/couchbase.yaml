@@ -2,8 +2,8 @@
 # which import ran.
 # To go on where the connector stopped, save its position with cbes-checkpoint-backup and import with --checkpoints
 # FILE.
-# The targets are exclusive, so a repair removes what is not in this bucket. Change that first if anything else writes
-# to their indexes.
+# A repair or a drop leaves what only the connector has written. To have that removed too, set exclusive: true on each
+# target whose indexes have no other writer.
 #
 # NOT CARRIED OVER. Settle these before you run it:
 #   couchbase.toml:17: path is a Java trust store, and director reads PEM; run  keytool -list -rfc -keystore 'my
@@ -51,8 +51,6 @@ x-search: &search
   rejection_index: rejects
   # As with the connector, equal keys from two collections are one document in an index.
   id: '{$key}'
-  # The connector's documents carry no mark, so this makes them director's.
-  exclusive: true
 inputs:
   - name: travel-group
     type: couchbase
