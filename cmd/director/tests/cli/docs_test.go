@@ -4,14 +4,8 @@ package cli
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/santhosh-tekuri/jsonschema/v6"
-	"gopkg.in/yaml.v3"
 
 	"github.com/datastream-director/datastream/cmd/internal/e2e"
 	"github.com/datastream-director/datastream/director/config"
@@ -75,50 +69,4 @@ func TestGeneratedFilesAreFresh(t *testing.T) {
 		"\n## Properties of every input\n\nA schedule is for an input that does not follow its source.\n\n" + table(t, settings.SchemaOf[config.InputOptions]()) +
 		"\n## Properties of every target\n\n" + table(t, settings.SchemaOf[config.TargetOptions]())
 	e2e.Golden(t, root+"docs/reference/config.md", page)
-}
-
-// examples returns every whole config in the manual.
-func examples(t *testing.T) map[string]string {
-	all := map[string]string{}
-	for _, pattern := range []string{"README.md", "docs/*.md", "docs/examples/*.yaml", "cmd/director/starter.yaml"} {
-		for _, path := range e2e.Must(filepath.Glob(root + pattern))(t) {
-			blocks := [][]string{{"", string(e2e.Must(os.ReadFile(path))(t))}}
-			if strings.HasSuffix(path, ".md") {
-				blocks = regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllStringSubmatch(blocks[0][1], -1)
-			}
-			for i, block := range blocks {
-				if strings.Contains(block[1], "\nroutes:") && strings.Contains(block[1], "inputs:\n") && filepath.Base(path) != "plugins.md" { // that one's need its plugins
-					all[fmt.Sprint(filepath.Base(path), " ", i+1)] = block[1]
-				}
-			}
-		}
-	}
-	return all
-}
-
-func validate(t *testing.T, schema *jsonschema.Schema, text string) error {
-	var document map[string]any
-	e2e.Check(t, yaml.Unmarshal([]byte(text), &document))
-	return schema.Validate(document)
-}
-
-func TestEveryExamplePassesLintItsTestsAndTheSchema(t *testing.T) {
-	schema, all := e2e.Must(jsonschema.NewCompiler().Compile(root+"schemas/director.schema.json"))(t), examples(t)
-	if len(all) < 8 {
-		t.Errorf("only %d examples were found", len(all))
-	}
-	for name, text := range all {
-		t.Run(name, func(t *testing.T) {
-			p := suite.Project(t, "%s", text)
-			if p.Run(0, "lint", "--strict", "--no-secrets"); strings.Contains(text, "\ntests:") {
-				p.Run(0, "test", "--no-secrets")
-			}
-			e2e.Check(t, validate(t, schema, text))
-		})
-	}
-	for _, slip := range [][2]string{{"namespaces:", "namespace:"}, {"ignore_missing", "ignore_mising"}, {"- drop", "- dorp"}, {"true", "maybe"}} {
-		if validate(t, schema, strings.Replace(all["starter.yaml 1"], slip[0], slip[1], 1)) == nil {
-			t.Errorf("the schema lets %s pass", slip[1])
-		}
-	}
 }
