@@ -33,10 +33,13 @@ type Memory struct {
 	arena    []byte
 	keys     [][]byte
 	stored   [][]byte
+	moves    []move
+	// owners has what the store holds for the ids that the moves ask about, by the hash of each key.
+	owners map[xxh3.Uint128][]byte
 }
 
 func OpenMemory(ctx context.Context, store state.Store, input string) (*Memory, error) {
-	m := &Memory{store: store, input: input, unstored: map[xxh3.Uint128]int{}}
+	m := &Memory{store: store, input: input, unstored: map[xxh3.Uint128]int{}, owners: map[xxh3.Uint128][]byte{}}
 	_, err := state.GetJSON(ctx, store, state.Versions.Key(input), &m.version)
 	return m, err
 }
@@ -71,6 +74,18 @@ type removal struct {
 	shipped bool
 }
 
+// move is what a change does to the places of one source document.
+type move struct {
+	source *record.Record
+	// key is that of its places.
+	key     []byte
+	records []record.Record
+	gone    []Place
+	version int64
+	// These are as in a removal.
+	before, origin int32
+}
+
 func (m *Memory) reconcile(ctx context.Context, s *batch.Shipment) error {
 	keys := m.keysOf(s)
 	m.stored = append(m.stored[:0], make([][]byte, len(keys))...)
@@ -79,6 +94,7 @@ func (m *Memory) reconcile(ctx context.Context, s *batch.Shipment) error {
 	}
 	var removals []removal
 	var last batch.Decision
+	defer func() { clear(m.moves); m.moves = m.moves[:0] }()
 	for i, d := range s.Decisions {
 		source, records := &s.Batch.Records[d.Origin], s.Records[last.RecordsEnd:d.RecordsEnd]
 		m.version = max(m.version+1, source.Version)
@@ -96,27 +112,32 @@ func (m *Memory) reconcile(ctx context.Context, s *batch.Shipment) error {
 			earlier = m.changes[at].Value
 		}
 		var gone []Place
-		var err error
 		if len(earlier) > 0 && !bytes.Equal(earlier, places) {
-			var kept []byte
-			kept, gone, err = Reconcile(earlier, records, s.Held[last.HeldEnd:d.HeldEnd])
-			places = append(places, kept...)
+			kept, left, err := Reconcile(earlier, records, s.Held[last.HeldEnd:d.HeldEnd])
+			if err != nil {
+				return err
+			}
+			places, gone = append(places, kept...), left
 		}
-		if s.Link.Contested && err == nil {
-			gone, err = m.contest(ctx, s.Link, documentOf(m.input, keys[i]), source.Namespace, records, gone)
-		}
-		if err != nil {
-			return err
-		}
-		for _, p := range gone {
-			r := removal{Record: batch.RemovalOf(source), before: last.RecordsEnd, origin: d.Origin}
-			r.Key, r.Address, r.Version = p.Key, p.Address, m.version
-			removals = append(removals, r)
+		if s.Link.Contested || len(gone) > 0 {
+			m.moves = append(m.moves, move{source, keys[i], records, gone, m.version, last.RecordsEnd, d.Origin})
 		}
 		if !bytes.Equal(earlier, places) {
 			m.set(hash, keys[i], places)
 		}
 		last = d
+	}
+	if s.Link.Contested {
+		if err := m.contest(ctx, s.Link); err != nil {
+			return err
+		}
+	}
+	for _, v := range m.moves {
+		for _, p := range v.gone {
+			r := removal{Record: batch.RemovalOf(v.source), before: v.before, origin: v.origin}
+			r.Key, r.Address, r.Version = p.Key, p.Address, v.version
+			removals = append(removals, r)
+		}
 	}
 	return m.add(s, removals)
 }

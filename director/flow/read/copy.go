@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/flow/address"
 	"github.com/datastream-director/datastream/director/flow/batch"
@@ -79,22 +81,28 @@ type meeting struct {
 }
 
 // announce comes before batches are dispatched, and tells what must know of their writes.
-func (c *conveyor) announce(ctx context.Context, batches []*batch.Batch) (err error) {
+func (c *conveyor) announce(ctx context.Context, batches []*batch.Batch) error {
+	var first []meeting
 	for _, b := range batches {
 		for _, s := range b.Shipments {
-			if err == nil && b.Repeated {
-				err = c.witnesses.tell(ctx, s)
+			if b.Repeated {
+				if err := c.witnesses.tell(ctx, s); err != nil {
+					return err
+				}
 			}
-			if err == nil && !b.Processed && copies.Prunable(c.Config, s.Link) {
-				err = c.meet(ctx, s)
+			if !b.Processed && copies.Prunable(c.Config, s.Link) {
+				first = c.meet(first, s)
 			}
 		}
 	}
-	return err
+	if first == nil {
+		return nil
+	}
+	return c.introduce(ctx, first)
 }
 
-// meet notes the namespaces and containers that a shipment is the first to write to.
-func (c *conveyor) meet(ctx context.Context, s *batch.Shipment) error {
+// meet appends the namespaces and containers that a shipment is the first to write to.
+func (c *conveyor) meet(first []meeting, s *batch.Shipment) []meeting {
 	last, lists := copies.Feed{}, copies.TellsOurs(s.Link) && c.Lists(s.Link)
 	for i := range s.Records {
 		r := &s.Records[i]
@@ -105,33 +113,51 @@ func (c *conveyor) meet(ctx context.Context, s *batch.Shipment) error {
 		if f == last || !r.Op.HasBody() {
 			continue
 		}
-		if last = f; !c.met[meeting{s.Link.Target.Name, f}] {
-			if err := c.introduce(ctx, meeting{s.Link.Target.Name, f}); err != nil {
-				return err
-			}
+		m := meeting{s.Link.Target.Name, f}
+		if last = f; !c.met[m] {
+			c.met[m], first = true, append(first, m)
 		}
 	}
-	return nil
+	return first
 }
 
-// introduce stores a meeting, with a pruning if a copy has come to a container that holds documents already.
-func (c *conveyor) introduce(ctx context.Context, m meeting) error {
-	key := state.Feeds.Key(c.Config.Name, m.target, m.Namespace, m.Container)
-	known, err := state.GetValue(ctx, c.Store, key)
-	if c.met[m] = true; known != nil || err != nil {
+// introduce stores the meetings that the store lacks, with a pruning where a copy has come to a container that holds
+// documents already. There may be thousands, so they share their round trips.
+func (c *conveyor) introduce(ctx context.Context, meetings []meeting) error {
+	const parallelSamples = 8
+	keys, known := make([][]byte, len(meetings)), make([]bool, len(meetings))
+	for i, m := range meetings {
+		keys[i] = state.Feeds.Key(c.Config.Name, m.target, m.Namespace, m.Container)
+	}
+	if err := c.Store.Get(ctx, keys, func(i int, _ []byte) { known[i] = true }); err != nil || !slices.Contains(known, false) {
 		return err
 	}
-	var found copies.PriorSample
-	holds := false
-	if m.Container != "" {
-		found.Sample, holds = c.Targets[m.target].Sample(ctx, m.Container)
+	found, holds := make([]copies.PriorSample, len(meetings)), make([]bool, len(meetings))
+	var sampling errgroup.Group
+	sampling.SetLimit(parallelSamples)
+	for i, m := range meetings {
+		if !known[i] && m.Container != "" {
+			sampling.Go(func() error {
+				found[i].Sample, holds[i] = c.Targets[m.target].Sample(ctx, m.Container)
+				return nil
+			})
+		}
+	}
+	_ = sampling.Wait() // a container that could not be sampled may hold documents
+	var changes state.Changes
+	for i, key := range keys {
+		if !known[i] {
+			changes = append(changes, state.JSON(key, found[i]))
+		}
 	}
 	return c.Prunings.Edit(ctx, func(byTarget map[string]copies.Pruning) {
-		if d := byTarget[m.target]; holds {
-			d.Owed, d.Stranger = d.Owed+1, true
-			byTarget[m.target] = d
+		for i, m := range meetings {
+			if d := byTarget[m.target]; holds[i] {
+				d.Owed, d.Stranger = d.Owed+1, true
+				byTarget[m.target] = d
+			}
 		}
-	}, state.JSON(key, found))
+	}, changes...)
 }
 
 // Lists reports whether audits list a link's containers, for which they must know the whole source. Of several shards

@@ -3,7 +3,10 @@ package mirror
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
+	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -178,4 +181,30 @@ func TestADryRunWritesNothingAndStoresNoPosition(t *testing.T) {
 	e2e.Contains(t, l.sync().Stderr, "dry run")
 	l.configure(setup{})
 	l.sync(`items/1 {}`)
+}
+
+func TestACopyLooksIntoItsIndexesSideBySide(t *testing.T) {
+	l := newLab(t, setup{target: `index: "${DB}.{site}"`})
+	l.insert(`{"_id": 1, "site": "a"}`, `{"_id": 2, "site": "b"}`)
+	var asked, waiting atomic.Int32
+	both := make(chan struct{})
+	l.proxy.Set(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/_refresh") {
+			if waiting.Add(1); asked.Add(1) == 2 && waiting.Load() == 2 {
+				close(both)
+			}
+			select {
+			case <-both:
+			case <-r.Context().Done():
+			}
+			waiting.Add(-1)
+		}
+		server.ServeHTTP(w, r)
+	})
+	l.sync(`a/1 {"site":"a"}`, `b/2 {"site":"b"}`)
+	select {
+	case <-both:
+	default:
+		t.Error("one index was looked into only after the other")
+	}
 }
