@@ -39,6 +39,9 @@ func firstKey(v Value, path string) int {
 	if first < 0 {
 		return len(path)
 	}
+	if !hasLongerKey(v, path, first) {
+		return first
+	}
 	for end := first; end < len(path); end++ {
 		if path[end] != '.' {
 			continue
@@ -55,6 +58,17 @@ func firstKey(v Value, path string) int {
 		return len(path)
 	}
 	return max(first, container)
+}
+
+// hasLongerKey reports whether v has a key that spells more of the path than its first step. Few have, and finding
+// that out is quicker than following the path.
+func hasLongerKey(v Value, path string, first int) bool {
+	for end := first + 1; end <= len(path); end++ {
+		if (end == len(path) || path[end] == '.') && v.Field(path[:end]).Exists() {
+			return true
+		}
+	}
+	return false
 }
 
 // Set writes a value, which must not be in use elsewhere, and makes the objects that lead to it.

@@ -104,10 +104,24 @@ func (f Field) Named(name string) Field {
 	return f
 }
 
+// reading is a value in the body as it came. The conditions of many routes tend to test the same one.
+type reading struct {
+	valid bool
+	path  document.Path
+	value document.Value
+}
+
 // Get returns the field's value.
 func (f Field) Get(it *Item) document.Value {
+	if f.part == ReadsBody && it.hasBody {
+		return f.path.Get(it.body)
+	}
 	if f.part == ReadsBody {
-		return f.path.Get(it.Body())
+		last := &it.workspace.lastRead
+		if !last.valid || last.path != f.path {
+			*last = reading{true, f.path, f.path.Get(it.Body())}
+		}
+		return last.value
 	}
 	if f.part&(ReadsKey|ReadsTypedKey) != 0 {
 		return f.path.Get(document.Text(it.Arena().Keep(f.AppendKey(it.Arena().Scratch(), it))))

@@ -29,14 +29,15 @@ type Workspace struct {
 	// Log takes what scripts write. It may be nil.
 	Log *slog.Logger
 
-	input  string
-	arena  document.Arena
-	first  Item
-	forks  []*Item
-	used   int
-	stack  []document.Value
-	sought record.Key
-	chunk  []byte // the unused end of the memory that Finish hands out
+	input    string
+	arena    document.Arena
+	first    Item
+	forks    []*Item
+	used     int
+	stack    []document.Value
+	sought   record.Key
+	lastRead reading
+	chunk    []byte // the unused end of the memory that Finish hands out
 }
 
 // NewWorkspace returns a workspace for the records of the named input.
@@ -49,7 +50,7 @@ func NewWorkspace(input string) *Workspace {
 // Begin starts on the next record, which must not change while its Items are in use. Earlier Items die.
 func (w *Workspace) Begin(rec *record.Record) *Item {
 	w.arena.Reset()
-	w.used = 0
+	w.used, w.lastRead.valid = 0, false
 	it := &w.first
 	it.record, it.state = rec, state{}
 	return it

@@ -26,7 +26,7 @@ func (s changeSettings) rewrite(b *builder, rewrite func(*document.Arena, string
 }
 
 func declareLowercase() Declaration {
-	return rewriter(recase('A', 'a', cases.Lower), Declaration{
+	return rewriter(recase('A', 'a', lower), Declaration{
 		Name:    "lowercase",
 		Summary: "Turns text, or each text in an array, to lower case.",
 		Example: Example{`{ field: email }`, `{"email":"Ada@Example.COM"}`, `{"email":"ada@example.com"}`},
@@ -34,7 +34,7 @@ func declareLowercase() Declaration {
 }
 
 func declareUppercase() Declaration {
-	return rewriter(recase('a', 'A', cases.Upper), Declaration{
+	return rewriter(recase('a', 'A', upper), Declaration{
 		Name:    "uppercase",
 		Summary: "Turns text, or each text in an array, to upper case.",
 		Example: Example{`{ field: codes }`, `{"codes":["no","se"]}`, `{"codes":["NO","SE"]}`},
@@ -42,12 +42,12 @@ func declareUppercase() Declaration {
 }
 
 // recase maps ASCII itself, and leaves the rest to Unicode's full rules, by which ß becomes SS.
-func recase(from, to byte, caser func(language.Tag, ...cases.Option) cases.Caser) func(*document.Arena, string) (string, error) {
+func recase(from, to byte, unicode func(string) string) func(*document.Arena, string) (string, error) {
 	return func(arena *document.Arena, text string) (string, error) {
 		out := append(arena.Scratch(), text...)
 		for i, c := range out {
 			if c >= utf8.RuneSelf {
-				return arena.Keep(append(out[:0], caser(language.Und).String(text)...)), nil
+				return arena.Keep(append(out[:0], unicode(text)...)), nil
 			}
 			if c-from < 26 {
 				out[i] = c - from + to
@@ -55,6 +55,16 @@ func recase(from, to byte, caser func(language.Tag, ...cases.Option) cases.Caser
 		}
 		return arena.Keep(out), nil
 	}
+}
+
+func upper(text string) string { return cases.Upper(language.Und).String(text) }
+
+// lower goes letter by letter, which is far quicker, unless the text has one of the two for which the full rules differ.
+func lower(text string) string {
+	if utf8.ValidString(text) && !strings.ContainsAny(text, "İΣ") {
+		return strings.ToLower(text)
+	}
+	return cases.Lower(language.Und).String(text)
 }
 
 func declareTrim() Declaration {
