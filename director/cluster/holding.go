@@ -205,11 +205,15 @@ func (h *holding) confess(doubts state.Changes) {
 	if len(doubts) == 0 {
 		return
 	}
+	const page = 1000 // all of them could be more than a transaction has time for
 	m := h.member
 	err := wait.For(m.patience, landingTime)
 	for err == nil {
-		if err = m.Store.Apply(m.patience, doubts); err == nil {
-			return
+		next := doubts[:min(len(doubts), page)]
+		if err = m.Store.Apply(m.patience, next); err == nil {
+			if doubts = doubts[len(next):]; len(doubts) == 0 {
+				return
+			}
 		} else if m.running.Err() == nil {
 			err = wait.For(m.patience, retryInterval)
 		}

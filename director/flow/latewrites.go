@@ -14,6 +14,10 @@ import (
 	"github.com/datastream-director/datastream/plugins/record"
 )
 
+// slowestWrite is how long a busy target may take over a write whose sender has gone. A document in doubt is sent at
+// once, and again after that.
+const slowestWrite = 30 * time.Second
+
 // Dispel reads and sends again some of the documents that earlier holders of the engine's work have left in doubt.
 // It returns how many late writes it has dealt with.
 func (e *Engine) Dispel(ctx context.Context) (int, error) {
@@ -62,26 +66,22 @@ func (e *Engine) dispel(ctx context.Context, s *read.Input, found []scope.LateWr
 		return e.store.Apply(ctx, r.Changes)
 	}
 	if l.Remembers && !l.Presumes {
-		if err := e.rememberStrays(ctx, name, found); err != nil {
-			return err
-		}
-		if s = e.running.Load().inputs[name]; s == nil {
-			return read.ErrInterrupted
-		}
+		r.Prepare = func(ctx context.Context) error { return e.rememberStrays(ctx, name, found) }
 	}
 	for _, d := range found {
 		r.Documents = append(r.Documents, record.Record{Namespace: d.Namespace, Key: d.Key})
+		if d.Due.IsZero() { // it takes the place of the removal
+			d.Due = time.Now().Add(slowestWrite)
+			r.Changes = append(r.Changes, state.JSON(d.Entry, d))
+		}
 	}
 	s.Log.Info("writes of a member that had lost its lease may have arrived late, so their documents are sent again", "target", l.Target.Name, "writes", len(found))
 	return s.Resend(ctx, r)
 }
 
 // rememberStrays adds the places of late writes to their documents' addresses, which may have moved on, so that
-// sending the documents again removes them.
+// sending the documents again removes them. The input must not be changing addresses meanwhile.
 func (e *Engine) rememberStrays(ctx context.Context, input string, found []scope.LateWrite) error {
-	e.changing.Lock()
-	defer e.changing.Unlock()
-	defer e.pause(ctx, input)()
 	strays := map[string][]byte{}
 	for _, d := range found {
 		key := string(address.PlacesKey(input, d.Target, d.Namespace, d.Key))

@@ -23,6 +23,8 @@ type Resend struct {
 	Whole bool
 	// Overrides marks them as repairs.
 	Overrides bool
+	// Prepare, if set, comes before the lookup. All before it is delivered, and nothing else is routed meanwhile.
+	Prepare func(context.Context) error
 	// Produce, if set, makes processed batches to send too. All before it is delivered, and nothing else is routed meanwhile.
 	Produce func(life context.Context) ([]*batch.Batch, error)
 	// Only names the targets to send to. Nil is all.
@@ -100,6 +102,10 @@ func (c *conveyor) serve(ctx context.Context, r *Resend) {
 	last.Changes = r.Changes
 	c.ordering.Lock()
 	defer c.ordering.Unlock()
+	if err := c.prepareFor(ctx, r); err != nil {
+		r.outcome <- err
+		return
+	}
 	// The documents get a version that is ahead of the stream, so what they join must be as new.
 	fresh := lookup.NewFinder(c.Supervisor.Query)
 	read := c.LookUp
@@ -140,6 +146,16 @@ func (c *conveyor) serve(ctx context.Context, r *Resend) {
 		return
 	}
 	go func() { r.outcome <- awaitMarker(ctx, last) }()
+}
+
+func (c *conveyor) prepareFor(ctx context.Context, r *Resend) error {
+	if r.Prepare == nil {
+		return nil
+	}
+	if err := c.drain(ctx); err != nil {
+		return err
+	}
+	return r.Prepare(ctx)
 }
 
 // drain waits until all that has been routed is delivered.

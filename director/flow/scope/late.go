@@ -8,10 +8,6 @@ import (
 	"github.com/datastream-director/datastream/director/state"
 )
 
-// slowestWrite is how long a busy target may take over a write whose sender has gone. A document in doubt is sent at
-// once, and again after that.
-const slowestWrite = 30 * time.Second
-
 // LateWrite is a write that was under way when its engine lost the lease, so that it may have arrived after later ones.
 // The member that made it leaves it in the store, and the one that has the work now sends its document again.
 type LateWrite struct {
@@ -21,7 +17,7 @@ type LateWrite struct {
 	Place []byte
 	// Processed says that the key is that of a pipeline's result.
 	Processed bool
-	// Due is when to send the document, if not at once.
+	// Due is set once the document has been sent, and is when to send it for the second time.
 	Due time.Time `json:",omitzero"`
 	// Entry is its own key in the store.
 	Entry []byte `json:"-"`
@@ -36,7 +32,5 @@ type lateWrites struct {
 func (p *Scope) NoteLateWrite(d LateWrite) {
 	p.late.mu.Lock()
 	defer p.late.mu.Unlock()
-	for _, d.Due = range []time.Time{{}, time.Now().Add(slowestWrite)} {
-		p.late.changes = append(p.late.changes, state.JSON(state.Doubts.Key(d.Input, rand.Text()), d))
-	}
+	p.late.changes = append(p.late.changes, state.JSON(state.Doubts.Key(d.Input, rand.Text()), d))
 }

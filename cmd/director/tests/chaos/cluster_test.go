@@ -166,7 +166,7 @@ routes: {name: all, inputs: shop, targets: copy}
 	awaitHeld(t, held)
 	e2e.Check(t, syscall.Kill(first.PID(), syscall.SIGSTOP))
 	e2e.Must(orders.ReplaceOne(t.Context(), bson.M{"_id": 1}, latest))(t)
-	second := c.add()
+	second := c.add("--log-level", "debug")
 	await(second, latest)
 
 	release()
@@ -191,34 +191,42 @@ routes: {name: all, inputs: shop, targets: copy}
 	e2e.Must(target.Client.Database("copy").Collection(late.Region).InsertOne(t.Context(), late))(t)
 	e2e.Check(t, c.store.Apply(t.Context(), due))
 	await(second, latest)
+	if log := second.Log(); !strings.Contains(log, "WARN") && strings.Count(log, "read started") > strings.Count(log, "took over work") {
+		t.Error("the read was restarted, which gives up what it has under way")
+	}
 }
 
-const oneMirror = `
+// logOfChanges has a target for which nothing but positions is stored.
+const logOfChanges = `
 director: {state: %q, lease: %s}
 inputs: {name: shop, type: mongodb, properties: {uri: %q, namespaces: %s.orders, copy: false}}
-targets: {name: copy, type: mongodb, properties: {uri: %[3]q, database: %[4]s_copy, collection: orders}}
-routes: {name: all, inputs: shop, targets: copy}
+targets: {name: log, type: file, properties: {path: out.jsonl}}
+routes: {name: all, inputs: shop, targets: log}
 `
 
 func TestNothingIsWrittenUntilItIsStoredWhereTheReadBegan(t *testing.T) {
 	server, name := suite.Mongo(t), suite.Name(t)
-	source, copied := server.Client.Database(name), server.Client.Database(name+"_copy")
 	_, slowURI, held, release := slowStore(t, "\x00stream\x00")
-	p := suite.Project(t, oneMirror, slowURI, "1m", server.URI, name)
+	p := suite.Project(t, logOfChanges, slowURI, "2m", server.URI, name)
 	d := p.Start()
 	awaitHeld(t, held)
-	e2e.Must(source.Collection("orders").InsertOne(t.Context(), order{ID: 1}))(t)
+	e2e.Must(server.Client.Database(name).Collection("orders").InsertOne(t.Context(), order{Status: "early"}))(t)
 	d.AwaitReady()
-	if p.Run(0, "check"); len(contents(t, copied)) > 0 { // which takes longer than a change does
+	if p.Run(0, "check"); p.Read("out.jsonl") != "" { // a check takes longer than a change does
 		t.Error("a change was written, though a read after a crash would begin later")
 	}
 	release()
-	d.Until(func() error { return compare(contents(t, source), contents(t, copied)) })
+	d.Until(func() error {
+		if !strings.Contains(p.Read("out.jsonl"), "early") {
+			return errors.New("the file lacks the change")
+		}
+		return nil
+	})
 }
 
 func TestAMemberDoesNotWaitForEverOnASilentConnection(t *testing.T) {
 	_, slowURI, held, _ := slowStore(t, "card.report") // as in a look at the roster
-	d := suite.Project(t, oneMirror, slowURI, "4s", suite.Mongo(t).URI, suite.Name(t)).Start()
+	d := suite.Project(t, logOfChanges, slowURI, "4s", suite.Mongo(t).URI, suite.Name(t)).Start()
 	awaitHeld(t, held)
 	d.AwaitLog("took over work")
 }
