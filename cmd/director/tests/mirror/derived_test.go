@@ -78,6 +78,7 @@ func TestACopyThroughStagesResumesAndFollowsTheirEdits(t *testing.T) {
 	t.Parallel()
 	const every = `aggregate: {stages: [{$match: {_id: {$mod: [%d, 0]}}}, {$project: {_id: 0, was: $_id}}]}`
 	l := newLab(t, setup{input: fmt.Sprintf(every, 100) + ", copy_rate: 100"})
+	e2e.NeedsMongo(t, l.mongo, 6, "$documents")
 	l.fill(3000)
 	d := l.Start()
 	l.awaitCount(d, 2)

@@ -64,10 +64,12 @@ func TestAnOutageOutlastsMaxRetries(t *testing.T) {
 
 func TestManyCollectionsOnAServerWithoutBulkWrite(t *testing.T) {
 	s := newScene(t)
+	hasIt := e2e.MongoMajor(t, server) >= 8
 	s.lines(numbered(300, func(n int) string { return fmt.Sprintf(`{"site":%d}`, n%3) })...)
 	s.load(`collection: "c{site}"`)
 	hit := failCommand(t, 1000, `"failCommands":["bulkWrite"],"errorCode":59`)
-	s.Once(exitOK)
-	hit()
+	if s.Once(exitOK); hasIt {
+		hit()
+	}
 	s.hasCounts(map[string]int64{"c0": 100, "c1": 100, "c2": 100})
 }

@@ -78,6 +78,7 @@ func TestExistingCollectionsAreUsedAsTheyAre(t *testing.T) {
 func TestBadMeasurementsDelayNoOthers(t *testing.T) {
 	t.Parallel()
 	s := newScene(t)
+	e2e.NeedsMongo(t, server, 6, "a check for repeated field names in a time series")
 	const at = `"@timestamp":"2026-01-01T00:00:00Z"`
 	lines := readings(100)
 	lines[50], lines[51] = `{"a":1,"a":2,`+at+`}`, `{"host":{"$undefined":true},`+at+`}`
