@@ -26,8 +26,8 @@ import (
 const installedMark = ".installed"
 
 // install returns the folder that holds a conda-forge package, installing it
-// first if need be.
-func install(ctx context.Context, name, version string) (string, error) {
+// first if need be. Pins choose among the versions of what it depends on.
+func install(ctx context.Context, name, version string, pins ...string) (string, error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		return "", err
@@ -55,6 +55,7 @@ func install(ctx context.Context, name, version string) (string, error) {
 	fmt.Fprintf(os.Stderr, "installing %s %s from conda-forge into %s\n", name, version, dir)
 	create := exec.Command(installer, "create", "--yes", "--quiet", "--prefix", dir,
 		"--override-channels", "--channel", "conda-forge", name+"="+version)
+	create.Args = append(create.Args, pins...)
 	if err := run(ctx, create); err != nil {
 		return "", fmt.Errorf("install %s %s: %w", name, version, err)
 	}

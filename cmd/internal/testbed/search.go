@@ -52,7 +52,12 @@ func SharedSearch(ctx context.Context) (*Search, error) {
 
 // StartSearch starts a private OpenSearch node and returns when it takes writes.
 func StartSearch(ctx context.Context, opts SearchOptions) (*Search, error) {
-	home, err := install(ctx, "opensearch", cmp.Or(os.Getenv(searchVersionEnv), searchVersion))
+	version := cmp.Or(os.Getenv(searchVersionEnv), searchVersion)
+	var pins []string
+	if strings.HasPrefix(version, "2.") { // it needs the security manager, which Java 24 has lost
+		pins = []string{"openjdk=21"}
+	}
+	home, err := install(ctx, "opensearch", version, pins...)
 	if err != nil {
 		return nil, err
 	}
