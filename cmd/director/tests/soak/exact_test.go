@@ -17,6 +17,7 @@ import (
 
 	"github.com/datastream-director/datastream/cmd/internal/e2e"
 	"github.com/datastream-director/datastream/cmd/internal/osstest"
+	"github.com/datastream-director/datastream/director/flow/monitor"
 )
 
 // documents are JSON by SKU. Where a target has several containers, the end of the container's name comes first.
@@ -110,6 +111,11 @@ func (s *site) ready() error {
 	}
 	if left := s.oss.Keys(osstest.Bucket); len(left) > 0 {
 		return fmt.Errorf("%d objects are not deleted, such as %s", len(left), left[0])
+	}
+	for _, input := range s.Status().Inputs {
+		if input.Condition != monitor.Running {
+			return fmt.Errorf("the input %s is %s", input.Name, input.Condition)
+		}
 	}
 	return nil
 }

@@ -100,7 +100,11 @@ func (s *soak) blows() map[string]blow {
 		},
 		"the config is edited": s.edit,
 		"the config is broken": s.breakConfig,
-		"the disk fills":       s.fillDisk,
+		"a target is copied again": func() {
+			b.director.AwaitLog("msg=started")
+			b.Run(0, "resync", "--target", []string{"plain", "regional", "joined", "scripted"}[s.random.IntN(4)])
+		},
+		"the disk fills": s.fillDisk,
 		"bad lines come": func() {
 			for _, site := range s.sites() {
 				site.writeBadLines(5, 20)
@@ -130,31 +134,23 @@ func (s *soak) breakConfig() {
 	s.edit()
 }
 
-// fillDisk keeps the disk full until director has met that, and through a start.
+// fillDisk keeps the disk full until director has given up, and has done so again at a start.
 func (s *soak) fillDisk() {
 	b := s.battered
-	awaitComplaint := func(from int) {
+	b.disk.fill(s.t)
+	b.writeBadLines(48, 256<<10) // more than the room that the store has set aside
+	awaitExit := func() {
 		e2e.Until(s.t, func() error {
-			if b.disk.fill(s.t); !strings.Contains(b.director.Log()[from:], "no space left on device") {
-				return errors.New("director has not complained of the full disk")
+			if b.disk.fill(s.t); !b.exited() {
+				return errors.New("director runs on with a full disk")
 			}
 			return nil
 		})
-		s.pause(2 * time.Second)
+		e2e.Contains(s.t, b.director.Wait(1).Stderr, "no space left on device")
 	}
-	from := len(b.director.Log())
-	b.disk.fill(s.t)
-	b.writeBadLines(48, 256<<10) // more than the room that the store has set aside
-	awaitComplaint(from)
-	if b.exited() || s.random.IntN(2) == 0 {
-		b.director.Kill()
-		b.disk.fill(s.t)
-		b.start()
-		awaitComplaint(0)
-	}
+	awaitExit()
+	b.start()
+	awaitExit()
 	b.disk.free(s.t)
-	if time.Sleep(time.Second); b.exited() {
-		b.director.Wait(1)
-		b.start()
-	}
+	b.start()
 }

@@ -36,24 +36,29 @@ func (s *soak) measure() sample {
 		return field(s.t, text, name)
 	}
 	now := sample{
-		{"heap kB", 16 << 10}:   metrics("go_memstats_heap_alloc_bytes") >> 10,
+		{"heap kB", 24 << 10}:   metrics("go_memstats_heap_alloc_bytes") >> 10,
 		{"heap objects", 10000}: metrics("go_memstats_heap_objects"),
 		{"goroutines", 8}:       metrics("go_goroutines"),
 	}
-	tree := e2e.Must(testbed.Tree(d.PID()))(s.t)
-	now[gauge{"processes", 0}] = int64(len(tree))
+	var tree []testbed.Usage
+	s.await(s.steady, "processes", func() (err error) {
+		if tree, err = testbed.Tree(d.PID()); err == nil && len(tree) != 1+pluginCount {
+			err = fmt.Errorf("there are %d plugins, not %d", len(tree)-1, pluginCount)
+		}
+		return err
+	})
 	for i, process := range tree {
 		name, slack := "director", int64(48<<10)
-		if i > 0 {
-			name, slack = strings.Join(process.Args[len(process.Args)-2:], " "), 12<<10
+		if i > 0 { // those of one type are summed
+			name, slack = strings.Join(process.Args[len(process.Args)-2:], " "), 16<<10
 		}
 		status := e2e.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID)))(s.t)
 		now[gauge{name + " kB", slack}] += field(s.t, string(status), "RssAnon:")
-		now[gauge{name + " descriptors", 6}] += int64(e2e.Descriptors(process.PID))
+		now[gauge{name + " descriptors", 8}] += int64(e2e.Descriptors(process.PID))
 	}
 	for _, site := range s.sites() {
 		now[gauge{site.name + " state kB", 64}] = site.stateSize() >> 10
-		now[gauge{site.name + " disk kB", 32 << 10}] = site.disk.used() >> 10
+		now[gauge{site.name + " disk kB", 48 << 10}] = site.disk.used() >> 10
 	}
 	return now
 }

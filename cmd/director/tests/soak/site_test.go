@@ -22,6 +22,8 @@ type shape struct {
 	queued                                   bool
 }
 
+const pluginCount, mirrorCount = 13, 5
+
 // The spare input and target are there to be replaced, so that the steady director's other plugins need never be.
 const config = `
 director: {state: "${STATE}", pprof: true}
@@ -172,8 +174,8 @@ func (s *site) verify() (compared int) {
 			mirrors++
 		}
 	}
-	if mirrors != 5 {
-		s.t.Errorf("verify has compared %d of the %s director's 5 mirrors:\n%s", mirrors, s.name, output)
+	if mirrors != mirrorCount {
+		s.t.Errorf("verify has compared %d of the %s director's %d mirrors:\n%s", mirrors, s.name, mirrorCount, output)
 	}
 	return compared
 }
