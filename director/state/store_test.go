@@ -3,6 +3,7 @@ package state
 import (
 	"errors"
 	"log/slog"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -49,7 +50,7 @@ func TestQueuesAndLettersOutlastTheProcess(t *testing.T) {
 		letters = append(letters, l.ID()+l.Reason+string(l.Record().Body))
 		return true
 	}))
-	if err != nil || !slices.Equal(entries, []QueueEntry{entry}) || string(batch.Bodies.Data) != `{"n":1}` || !slices.Equal(letters, []string{letter.ID() + `why{"n":1}`}) {
+	if err != nil || !reflect.DeepEqual(entries, []QueueEntry{entry}) || string(batch.Bodies.Data) != `{"n":1}` || !slices.Equal(letters, []string{letter.ID() + `why{"n":1}`}) {
 		t.Errorf("got %v, %v, %v, %v", entries, batch, letters, err)
 	}
 }
