@@ -71,6 +71,7 @@ const (
 	Members     Table = "m"         // input, joined field, typed key: the values that that joined document has had
 	Changed     Table = "changed"   // input, round, joined field, typed value: 1, until its dependents are stale
 	Stale       Table = "stale"     // input, namespace, typed key: 1, until that document is sent again
+	Chains      Table = "chain"     // input, and a subject or else depth, joined field, typed value: 1, while a change is followed through relations
 	Rebuilds    Table = "rebuild"   // target: JSON of its latest rebuild
 	importTable Table = "import"    // the phase of an import that has been committed
 	stagedTable Table = "staged"    // any other key: its value in an import
@@ -86,7 +87,9 @@ const (
 )
 
 // JoinTables returns those that keep joins fresh. Joins, which says that the others are in use, comes last.
-func JoinTables() []Table { return []Table{Dependents, Subjects, Members, Changed, Stale, Joins} }
+func JoinTables() []Table {
+	return []Table{Dependents, Subjects, Members, Changed, Stale, Chains, Joins}
+}
 
 // Key returns the key of parts in the table. It is also the prefix of every key that has more parts.
 func (t Table) Key(parts ...string) []byte {

@@ -103,8 +103,7 @@ func (b *Backlog) findStale(ctx context.Context) error {
 	ended, values := b.round, b.values.Swap(0)
 	b.round++
 	b.mu.Unlock()
-	s := &staleSearch{Backlog: b, draft: newDraft(b.store)}
-	if err := s.run(ctx, ended); err != nil {
+	if err := newStaleSearch(b).run(ctx, ended); err != nil {
 		return err
 	}
 	documents, err := b.countStale(ctx)

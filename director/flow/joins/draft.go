@@ -46,19 +46,18 @@ func (d *draft) add(key []byte) { d.changes.Set(key, []byte(present)) }
 // spill stores a long draft, whose changes need not be atomic.
 func (d *draft) spill(ctx context.Context) error {
 	const mostChanges = 10_000
-	if len(d.changes) < mostChanges {
+	if max(len(d.changes), len(d.loaded)) < mostChanges {
 		return nil
 	}
 	return d.apply(ctx)
 }
 
 func (d *draft) apply(ctx context.Context) error {
-	if len(d.changes) == 0 {
+	if clear(d.loaded); len(d.changes) == 0 {
 		return nil
 	}
 	err := d.store.Apply(ctx, d.changes)
 	d.changes = nil
-	clear(d.loaded)
 	return err
 }
 

@@ -36,6 +36,7 @@ func fieldsOf(in *config.Input) (topics []*joinedField) {
 	return topics
 }
 
+// Same reports whether two configs of an input join the same fields.
 func Same(a, b *config.Input) bool {
 	return slices.EqualFunc(fieldsOf(a), fieldsOf(b), func(x, y *joinedField) bool { return x.id == y.id })
 }

@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/datastream-director/datastream/director/flow/address"
 	"github.com/datastream-director/datastream/director/flow/lookup"
 	"github.com/datastream-director/datastream/plugins/record"
@@ -46,7 +48,7 @@ func addMembers(ctx context.Context, w *draft, keys [][]byte, values []record.Ke
 			return err
 		}
 		if !slices.ContainsFunc(known, func(v record.Key) bool { return bytes.Equal(v, values[i]) }) {
-			w.update(key, address.AppendCounted(slices.Clip(w.get(key)), values[i]))
+			w.update(key, protowire.AppendBytes(slices.Clip(w.get(key)), values[i]))
 		}
 	}
 	return nil
@@ -54,11 +56,11 @@ func addMembers(ctx context.Context, w *draft, keys [][]byte, values []record.Ke
 
 func parseValues(data []byte) (values []record.Key, err error) {
 	for len(data) > 0 {
-		length, n := binary.Uvarint(data)
-		if n <= 0 || length > uint64(len(data)-n) {
+		value, n := protowire.ConsumeBytes(data)
+		if n < 0 {
 			return nil, errDamagedDependencies
 		}
-		values, data = append(values, data[n:n+int(length)]), data[n+int(length):]
+		values, data = append(values, value), data[n:]
 	}
 	return values, nil
 }
@@ -104,7 +106,7 @@ func (t *joinedField) takeChange(w *draft, member []byte, change *record.Record)
 	now := lookup.ValuesAt(change, t.path)
 	var kept []byte
 	for _, value := range now {
-		kept = address.AppendCounted(kept, value)
+		kept = protowire.AppendBytes(kept, value)
 	}
 	w.update(member, kept)
 	values := slices.Concat(before, now)

@@ -26,14 +26,22 @@ func (d *Dependencies) appendRelated(subjects []lookup.Subject, r *record.Record
 	return subjects
 }
 
+// onward returns the relations that take a change further, once one has found documents for it at a depth.
+func (d *Dependencies) onward(from *pb.Relation, depth uint32) (fields []*joinedField) {
+	for _, t := range d.fields {
+		if t.relation != nil && t.namespace == from.Namespace && (t.relation.MaxDepth == 0 || t.relation.MaxDepth > depth) {
+			fields = append(fields, t)
+		}
+	}
+	return fields
+}
+
 // relate asks the input for the documents that have a lead's values, and passes the change on from them.
 func (s *staleSearch) relate(ctx context.Context, l *lead) error {
 	r, fields := l.relation, []string{join.KeyField}
-	var onward []*joinedField
-	for _, t := range s.fields {
-		if t.relation != nil && t.namespace == r.Namespace && (t.relation.MaxDepth == 0 || t.relation.MaxDepth > l.depth) {
-			onward, fields = append(onward, t), append(fields, topField(t.path))
-		}
+	onward := s.onward(r, l.depth)
+	for _, t := range onward {
+		fields = append(fields, topField(t.path))
 	}
 	delivered, found := s.reads(r.Namespace), map[lookup.Subject]bool{}
 	// Where keys stand for keys, a document that has gone is known too.
@@ -48,7 +56,7 @@ func (s *staleSearch) relate(ctx context.Context, l *lead) error {
 				values = lookup.ValuesAt(document, t.path)
 			}
 			for _, value := range values {
-				s.add(t, value, l.depth+1)
+				s.passOn(t, value, l.depth+1)
 			}
 		}
 	}
