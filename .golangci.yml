@@ -27,6 +27,25 @@ linters:
             - &targets
               pkg: github.com/datastream-director/datastream/targets
               desc: only cmd names a target
+        # Within the flow, each step of a record's way imports only later ones or
+        # what they keep, and routing stands apart from all that writes.
+        flow-keepers:
+          files:
+            - "${base-path}/director/flow/{address,batch,copies,deadletter,joins,lookup,monitor,retry,scope,sorted,tap,task}/**"
+          deny:
+            - { pkg: github.com/datastream-director/datastream/director/flow/route, desc: &steps the steps of a record's way import this package }
+            - { pkg: github.com/datastream-director/datastream/director/flow/dispatch, desc: *steps }
+            - { pkg: github.com/datastream-director/datastream/director/flow/deliver, desc: *steps }
+            - { pkg: github.com/datastream-director/datastream/director/flow/read, desc: *steps }
+        flow-route:
+          files: ["${base-path}/director/flow/route/**"]
+          deny:
+            - { pkg: github.com/datastream-director/datastream/director/flow/dispatch, desc: &dry routing writes nothing }
+            - { pkg: github.com/datastream-director/datastream/director/flow/deliver, desc: *dry }
+        flow-write:
+          files: ["${base-path}/director/flow/{dispatch,deliver}/**"]
+          deny:
+            - { pkg: github.com/datastream-director/datastream/director/flow/route, desc: batches come here routed }
         pipelines:
           files: ["${base-path}/pipelines/**"]
           deny:

@@ -190,7 +190,7 @@ func (h *holding) drive(engine *flow.Engine, u *Unit) error {
 
 func (h *holding) dispel(ctx context.Context, engine *flow.Engine) {
 	for ctx.Err() == nil {
-		n, err := engine.Dispel(ctx)
+		n, err := engine.MendLateWrites(ctx)
 		if err != nil { // the doubts stay, and whatever is failing says so itself
 			h.log.Debug("writes that are in doubt could not be made up for yet", "error", err)
 		}

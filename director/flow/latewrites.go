@@ -18,9 +18,9 @@ import (
 // once, and again after that.
 const slowestWrite = 30 * time.Second
 
-// Dispel reads and sends again some of the documents that earlier holders of the engine's work have left in doubt.
-// It returns how many late writes it has dealt with.
-func (e *Engine) Dispel(ctx context.Context) (int, error) {
+// MendLateWrites sends again some of the documents that earlier holders of the engine's work may have written too
+// late. It returns how many such writes it has dealt with.
+func (e *Engine) MendLateWrites(ctx context.Context) (int, error) {
 	const page = 1000
 	for name, s := range e.running.Load().inputs {
 		if !s.Config.Traits.Changes || s.Plan().Input.DryRun() {
@@ -38,14 +38,14 @@ func (e *Engine) Dispel(ctx context.Context) (int, error) {
 			return 0, err
 		}
 		if found != nil {
-			return len(found), e.dispel(ctx, s, found)
+			return len(found), e.mendLateWrites(ctx, s, found)
 		}
 	}
 	return 0, nil
 }
 
-// dispel takes late writes of one target.
-func (e *Engine) dispel(ctx context.Context, s *read.Input, found []scope.LateWrite) error {
+// mendLateWrites takes late writes of one target.
+func (e *Engine) mendLateWrites(ctx context.Context, s *read.Input, found []scope.LateWrite) error {
 	name, p := s.Config.Name, s.Plan()
 	r := read.Resend{Only: []string{found[0].Target}}
 	for _, d := range found {

@@ -87,20 +87,20 @@ const (
 	writeAgain
 )
 
-// errand is what letters share that can be replayed together.
-type errand struct {
+// letterGroup is what letters share that can be replayed together.
+type letterGroup struct {
 	input, target, namespace string
 	processed, logged        bool
 }
 
 func (r replay) replayPage(ctx context.Context, page []*state.Letter) error {
 	slices.SortFunc(page, func(a, b *state.Letter) int { return a.Time.Compare(b.Time) }) // so that the later of two events stands
-	errands := map[errand][]*state.Letter{}
+	groups := map[letterGroup][]*state.Letter{}
 	for _, l := range page {
-		key := errand{l.Input, l.Target, l.Namespace, l.Processed, l.Logged}
-		errands[key] = append(errands[key], l)
+		key := letterGroup{l.Input, l.Target, l.Namespace, l.Processed, l.Logged}
+		groups[key] = append(groups[key], l)
 	}
-	for key, letters := range errands {
+	for key, letters := range groups {
 		if err := r.run(ctx, key, letters); err != nil {
 			return fmt.Errorf("replay to input %s: %w", key.input, err)
 		}
@@ -108,7 +108,7 @@ func (r replay) replayPage(ctx context.Context, page []*state.Letter) error {
 	return nil
 }
 
-func (r replay) run(ctx context.Context, key errand, letters []*state.Letter) error {
+func (r replay) run(ctx context.Context, key letterGroup, letters []*state.Letter) error {
 	s := r.running.Load().inputs[key.input]
 	links, why := linksFor(s, key)
 	if why != "" {
@@ -147,8 +147,8 @@ func (r replay) run(ctx context.Context, key errand, letters []*state.Letter) er
 	return err
 }
 
-// linksFor returns the links that an errand's letters are for, or else why there are none.
-func linksFor(s *read.Input, key errand) (links []*config.Link, why string) {
+// linksFor returns the links that a group's letters are for, or else why there are none.
+func linksFor(s *read.Input, key letterGroup) (links []*config.Link, why string) {
 	if s == nil {
 		return nil, fmt.Sprintf("input %s does not run here; switch it on, or purge its letters", key.input)
 	}

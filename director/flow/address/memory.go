@@ -38,6 +38,7 @@ type Memory struct {
 	owners map[xxh3.Uint128][]byte
 }
 
+// OpenMemory returns the memory of an input, for one dispatcher.
 func OpenMemory(ctx context.Context, store state.Store, input string) (*Memory, error) {
 	m := &Memory{store: store, input: input, unstored: map[xxh3.Uint128]int{}, owners: map[xxh3.Uint128][]byte{}}
 	_, err := state.GetJSON(ctx, store, state.Versions.Key(input), &m.version)

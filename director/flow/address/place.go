@@ -7,11 +7,11 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/datastream-director/datastream/director/flow/batch"
 	"github.com/datastream-director/datastream/director/state"
 	"github.com/datastream-director/datastream/plugins/record"
+	"github.com/zeebo/xxh3"
+	"google.golang.org/protobuf/encoding/protowire"
 )
 
 // Place is an address that a route has written for a source document. In the store it is the route's four bytes,
@@ -22,15 +22,18 @@ type Place struct {
 	Key record.Key
 }
 
+// AppendTo appends the place as it is stored.
 func (p *Place) AppendTo(dst []byte) []byte {
 	dst = binary.LittleEndian.AppendUint32(dst, uint32(p.route))
 	return AppendCounted(Append(dst, &p.Address), p.Key)
 }
 
+// Append appends an address in a form that no other address has.
 func Append(dst []byte, a *record.Address) []byte {
 	return AppendCounted(AppendCounted(AppendCounted(dst, a.Container), a.ID), a.Routing)
 }
 
+// AppendCounted appends a text after its length.
 func AppendCounted[T ~string | ~[]byte](dst []byte, text T) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(text))), text...)
 }
@@ -48,17 +51,18 @@ func ParsePlaces(data []byte) ([]Place, error) {
 		data = data[4:]
 		var parts [4][]byte
 		for i := range parts {
-			length, n := binary.Uvarint(data)
-			if n <= 0 || length > uint64(len(data)-n) {
+			part, n := protowire.ConsumeBytes(data)
+			if n < 0 {
 				return nil, errDamagedPlaces
 			}
-			parts[i], data = data[n:n+int(length)], data[n+int(length):]
+			parts[i], data = part, data[n:]
 		}
 		places = append(places, Place{route, record.Address{Container: string(parts[0]), ID: parts[1], Routing: parts[2]}, parts[3]})
 	}
 	return places, nil
 }
 
+// SameDocument compares two addresses but for their routing.
 func SameDocument(a, b *record.Address) bool {
 	return a.Container == b.Container && bytes.Equal(a.ID, b.ID)
 }
@@ -74,11 +78,8 @@ func PlacesPrefix(input, target, namespace string) []byte {
 }
 
 // HasPlaces reports whether any address is remembered. In doubt it says so, which is never wrong.
-func HasPlaces(store state.Store, input, target string) (found bool) {
-	err := store.Scan(context.Background(), linkPrefix(input, target), nil, func(_, _ []byte) bool {
-		found = true
-		return false
-	})
+func HasPlaces(store state.Store, input, target string) bool {
+	found, err := state.HasAny(context.Background(), store, linkPrefix(input, target))
 	return found || err != nil
 }
 

@@ -4,16 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/binary"
 	"maps"
 	"slices"
 	"strings"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/datastream-director/datastream/director/config"
 	"github.com/datastream-director/datastream/director/state"
 	pb "github.com/datastream-director/datastream/plugins/proto"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
 )
 
 // each visits the claims on every container, or pattern of containers.
@@ -128,11 +127,11 @@ func (s suffix) renameFeed(rest, value []byte) (renamed, _ []byte, err error) {
 // renameOwner takes the namespace, container and id that ownerKey spells.
 func (s suffix) renameOwner(rest, value []byte) (renamed, _ []byte, err error) {
 	for _, ending := range []suffix{"", s} {
-		length, n := binary.Uvarint(rest)
-		if n <= 0 || length > uint64(len(rest)-n) {
+		part, n := protowire.ConsumeBytes(rest)
+		if n < 0 {
 			return nil, nil, errDamagedPlaces
 		}
-		renamed, rest = AppendCounted(renamed, bytes.TrimSuffix(rest[n:n+int(length)], []byte(ending))), rest[n+int(length):]
+		renamed, rest = protowire.AppendBytes(renamed, bytes.TrimSuffix(part, []byte(ending))), rest[n:]
 	}
 	return append(renamed, rest...), bytes.Clone(value), nil
 }

@@ -67,6 +67,7 @@ type Failure struct {
 	Origin int32
 }
 
+// New returns an empty batch of an input.
 func New(life context.Context, input string) *Batch {
 	b := &Batch{Life: life, Input: input, Done: make(chan struct{})}
 	b.pending.Store(1)
@@ -80,6 +81,7 @@ func NewProcessed(life context.Context, input string, l *config.Link, records []
 	return b
 }
 
+// IsDrop reports whether its one record is a drop.
 func (b *Batch) IsDrop() bool { return len(b.Records) == 1 && b.Records[0].Op == record.Drop }
 
 // Finish counts records that need no more work.
@@ -128,6 +130,7 @@ func (b *Batch) Outdated(origin int32) (letters []state.Letter) {
 	return letters
 }
 
+// Fail gives a source a dead letter for a target or, if that is nil, for all. Calls may be concurrent.
 func (b *Batch) Fail(origin int32, t *config.Target, reason string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -158,7 +161,7 @@ func NewMarker(life context.Context, input string) *Batch {
 	return b
 }
 
-// AwaitStored needs stored to be set. It fails if ctx ends first.
+// AwaitStored needs Stored to be set. It fails if ctx ends first.
 func (b *Batch) AwaitStored(ctx context.Context) error {
 	select {
 	case <-b.Stored:

@@ -19,6 +19,7 @@ type Flight struct {
 	since []int64
 }
 
+// Depart counts a batch in. Batches must arrive in the order in which they depart.
 func (f *Flight) Depart(b *Batch) {
 	if len(b.Records) == 0 {
 		return

@@ -12,6 +12,7 @@ type Pool struct{ pool sync.Pool }
 // Smaller slices are cheap to make, and a small batch must not pin a large one.
 const leastPooled = 64
 
+// Get returns an empty slice with room for size records.
 func (p *Pool) Get(size int) []record.Record {
 	if size >= leastPooled {
 		if records, ok := p.pool.Get().(*[]record.Record); ok && cap(*records) >= size && cap(*records) <= 4*size {
@@ -22,6 +23,7 @@ func (p *Pool) Get(size int) []record.Record {
 	return make([]record.Record, 0, size)
 }
 
+// Put takes a slice that nothing refers to any more.
 func (p *Pool) Put(records []record.Record) {
 	if cap(records) >= leastPooled {
 		clear(records)

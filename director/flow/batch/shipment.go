@@ -38,6 +38,7 @@ func (s *Shipment) Origin(i int) int32 {
 	return s.Origins[i]
 }
 
+// Source returns the record from which one of the shipment's comes.
 func (s *Shipment) Source(i int) *record.Record { return &s.Batch.Sources()[s.Origin(i)] }
 
 func (s *Shipment) queued() bool {

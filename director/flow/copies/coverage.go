@@ -42,6 +42,7 @@ func (h home) sameAs(other home) bool {
 	return h.Type == other.Type && (len(other.Servers) == 0 || config.SameDeployment(h.Servers, other.Servers))
 }
 
+// Covered is what decides which of an input's documents a target holds, and where.
 type Covered struct {
 	home
 	Routes []string `json:"routes"`
@@ -51,6 +52,7 @@ type Covered struct {
 	Logic     string `json:"logic"`
 }
 
+// CoveredBy returns what a link covers.
 func CoveredBy(l *config.Link) Covered {
 	traits := l.Target.Traits
 	templates := []string{traits.GetId().GetText(), traits.GetRouting().GetText()}
@@ -64,25 +66,27 @@ func CoveredBy(l *config.Link) Covered {
 	return t
 }
 
-// Covers reports whether a target that was served as t holds all that it should under now.
+// Covers reports whether a target that was covered as t holds all that it should under now.
 func (t Covered) Covers(now Covered) bool {
 	newRoute := slices.ContainsFunc(now.Routes, func(r string) bool { return !slices.Contains(t.Routes, r) })
 	return t.sameAs(now.home) && !newRoute && t.Address == now.Address && (t.Remembers || !now.Remembers)
 }
 
+// LoadCoverage returns that of an input. Its Targets is nil if the input has never run.
 func LoadCoverage(ctx context.Context, store state.Store, input string) (*Coverage, error) {
 	s := &Coverage{Homes: map[string]home{}}
 	_, err := state.GetJSON(ctx, store, state.Inputs.Key(input), s)
 	return s, err
 }
 
-func (s *Coverage) Change(input string) state.Change { return state.JSON(state.Inputs.Key(input), s) }
+// Change returns the change that stores it.
+func (c *Coverage) Change(input string) state.Change { return state.JSON(state.Inputs.Key(input), c) }
 
 // Update notes the targets that an input feeds now. It returns those that need a copy, and those whose pipelines
 // or conditions have merely changed.
-func (s *Coverage) Update(in *config.Input) (uncovered, edited []string) {
-	before := s.Targets
-	s.Targets = map[string]Covered{}
+func (c *Coverage) Update(in *config.Input) (uncovered, edited []string) {
+	before := c.Targets
+	c.Targets = map[string]Covered{}
 	for _, l := range in.Links {
 		name, now := l.Target.Name, CoveredBy(l)
 		switch earlier, known := before[name]; {
@@ -92,67 +96,70 @@ func (s *Coverage) Update(in *config.Input) (uncovered, edited []string) {
 		case earlier.Logic != now.Logic || len(earlier.Routes) != len(now.Routes):
 			edited = append(edited, name)
 		}
-		s.Targets[name] = now
+		c.Targets[name] = now
 	}
 	if uncovered != nil {
-		s.Await(uncovered, nil)
+		c.Await(uncovered, nil)
 	}
 	return uncovered, edited
 }
 
 // SettleIn notes where the targets write now, and forgets the addresses of those that have moved.
-func (s *Coverage) SettleIn(ctx context.Context, store state.Store, in *config.Input) error {
+func (c *Coverage) SettleIn(ctx context.Context, store state.Store, in *config.Input) error {
 	for _, l := range in.Links {
-		name, now := l.Target.Name, s.Targets[l.Target.Name].home
-		if before, known := s.Homes[name]; known && !before.sameAs(now) && !l.Target.Options.Debug.DontSendLogs {
+		name, now := l.Target.Name, c.Targets[l.Target.Name].home
+		if before, known := c.Homes[name]; known && !before.sameAs(now) && !l.Target.Options.Debug.DontSendLogs {
 			if err := address.Forget(ctx, store, in.Name, name); err != nil {
 				return err
 			}
 		}
-		s.Homes[name] = now
+		c.Homes[name] = now
 	}
 	return nil
 }
 
 // Await starts a new round, which takes over what is left of the last.
-func (s *Coverage) Await(targets, namespaces []string) {
-	if namespaces == nil || s.Awaiting != nil && s.Namespaces == nil {
-		s.Namespaces = nil
+func (c *Coverage) Await(targets, namespaces []string) {
+	if namespaces == nil || c.Awaiting != nil && c.Namespaces == nil {
+		c.Namespaces = nil
 	} else {
-		s.Namespaces = sorted.Union(s.Namespaces, namespaces)
+		c.Namespaces = sorted.Union(c.Namespaces, namespaces)
 	}
-	s.Round, s.Awaiting = s.Round+1, sorted.Union(s.Awaiting, targets)
+	c.Round, c.Awaiting = c.Round+1, sorted.Union(c.Awaiting, targets)
 }
 
-func (s *Coverage) RoundDone() { s.Awaiting, s.Namespaces, s.Forced = nil, nil, false }
+// RoundDone notes that the awaited copy has been made.
+func (c *Coverage) RoundDone() { c.Awaiting, c.Namespaces, c.Forced = nil, nil, false }
 
-func (s *Coverage) Fill(start *pb.Start) {
-	start.CopyRound, start.CopyNamespaces, start.CopyForced = s.Round, s.Namespaces, s.Forced
+// Fill has a read make the awaited copy.
+func (c *Coverage) Fill(start *pb.Start) {
+	start.CopyRound, start.CopyNamespaces, start.CopyForced = c.Round, c.Namespaces, c.Forced
 }
 
+// ErrAnotherSource stops an input for which IsAnother holds.
 var ErrAnotherSource = host.Fatal("the source is another one than before, so nothing was removed; restore the input's settings, " +
 	"or run director resync to make the targets equal to this source")
 
 // IsAnother judges by the first message of a read. Servers can be renamed, so they count only for a copy that nothing else vouches for.
-func (s *Coverage) IsAnother(in *config.Input, first *pb.ReadResponse) bool {
-	if s.Source != "" && first.Source != "" {
-		return s.Source != first.Source
+func (c *Coverage) IsAnother(in *config.Input, first *pb.ReadResponse) bool {
+	if c.Source != "" && first.Source != "" {
+		return c.Source != first.Source
 	}
-	return first.CopyBegins && s.Servers != nil && !config.SameDeployment(s.Servers, in.Traits.Servers)
+	return first.CopyBegins && c.Servers != nil && !config.SameDeployment(c.Servers, in.Traits.Servers)
 }
 
 // Merge returns what holds for the documents of two shards. A target that they have served differently is left out,
 // and so gets a copy. A copy that either still owes begins again.
-func (s *Coverage) Merge(other *Coverage) *Coverage {
+func (c *Coverage) Merge(other *Coverage) *Coverage {
 	if other == nil {
-		return s
+		return c
 	}
-	maps.DeleteFunc(s.Targets, func(name string, t Covered) bool { return !reflect.DeepEqual(t, other.Targets[name]) })
-	s.Round, s.Forced = max(s.Round, other.Round), s.Forced || other.Forced
+	maps.DeleteFunc(c.Targets, func(name string, t Covered) bool { return !reflect.DeepEqual(t, other.Targets[name]) })
+	c.Round, c.Forced = max(c.Round, other.Round), c.Forced || other.Forced
 	if other.Awaiting != nil {
-		s.Await(other.Awaiting, other.Namespaces)
-	} else if s.Awaiting != nil {
-		s.Round++
+		c.Await(other.Awaiting, other.Namespaces)
+	} else if c.Awaiting != nil {
+		c.Round++
 	}
-	return s
+	return c
 }

@@ -20,6 +20,7 @@ func FixedContainer(in *config.Input, t *config.Target, namespace string) string
 	return t.Address.Clean(t.Address.Pattern(in.Name, namespace))
 }
 
+// Reaches reports whether some route can take a namespace to a target.
 func Reaches(in *config.Input, namespace string, t *config.Target) bool {
 	return slices.ContainsFunc(in.RoutesOf(namespace), func(r config.Route) bool { return slices.Contains(r.Targets, t) })
 }

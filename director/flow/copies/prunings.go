@@ -28,6 +28,7 @@ type Prunings struct {
 	Changed task.Signal
 }
 
+// Pruning is the note on one target.
 type Pruning struct {
 	Copying bool `json:"copying,omitempty"`
 	// Owed counts the reasons to prune, so that one that comes during a pruning is not lost.
@@ -47,32 +48,32 @@ func NewPrunings(store state.Store, input string) *Prunings {
 }
 
 // Load returns them by target.
-func (d *Prunings) Load(ctx context.Context) (map[string]Pruning, error) {
+func (p *Prunings) Load(ctx context.Context) (map[string]Pruning, error) {
 	byTarget := map[string]Pruning{}
-	_, err := state.GetJSON(ctx, d.store, state.Debts.Key(d.input), &byTarget)
+	_, err := state.GetJSON(ctx, p.store, state.Debts.Key(p.input), &byTarget)
 	return byTarget, err
 }
 
 // Edit stores what change makes of the prunings, together with more.
-func (d *Prunings) Edit(ctx context.Context, change func(byTarget map[string]Pruning), more ...state.Change) error {
-	d.editing.Lock()
-	defer d.editing.Unlock()
-	before, err := d.Load(ctx)
+func (p *Prunings) Edit(ctx context.Context, change func(byTarget map[string]Pruning), more ...state.Change) error {
+	p.editing.Lock()
+	defer p.editing.Unlock()
+	before, err := p.Load(ctx)
 	if err != nil {
 		return err
 	}
 	after := maps.Clone(before)
 	change(after)
 	if maps.DeleteFunc(after, func(_ string, one Pruning) bool { return !one.Copying && one.Owed == 0 }); !reflect.DeepEqual(before, after) {
-		more = append(more, state.JSON(state.Debts.Key(d.input), after))
+		more = append(more, state.JSON(state.Debts.Key(p.input), after))
 	}
-	return d.store.Apply(ctx, more)
+	return p.store.Apply(ctx, more)
 }
 
 // NamespacesOf returns those that have fed a target.
-func (d *Prunings) NamespacesOf(ctx context.Context, target string) (namespaces []string, err error) {
-	prefix := state.Feeds.Key(d.input, target)
-	err = d.store.Scan(ctx, prefix, nil, func(key, _ []byte) bool {
+func (p *Prunings) NamespacesOf(ctx context.Context, target string) (namespaces []string, err error) {
+	prefix := state.Feeds.Key(p.input, target)
+	err = p.store.Scan(ctx, prefix, nil, func(key, _ []byte) bool {
 		namespace, _, _ := bytes.Cut(key[len(prefix):], []byte{0})
 		namespaces = append(namespaces, string(namespace))
 		return true
@@ -81,23 +82,23 @@ func (d *Prunings) NamespacesOf(ctx context.Context, target string) (namespaces 
 }
 
 // Merge returns the pruning for a new copy, with what is left of an earlier one.
-func (d Pruning) Merge(next Pruning) Pruning {
-	if d.Owed > 0 && (d.Namespaces == nil || !next.Forced) || next.Namespaces == nil {
+func (p Pruning) Merge(next Pruning) Pruning {
+	if p.Owed > 0 && (p.Namespaces == nil || !next.Forced) || next.Namespaces == nil {
 		next.Namespaces = nil
 	} else {
-		next.Namespaces = sorted.Union(d.Namespaces, next.Namespaces)
+		next.Namespaces = sorted.Union(p.Namespaces, next.Namespaces)
 	}
-	if next.Owed, next.Stranger = next.Owed+d.Owed, next.Stranger || d.Stranger; !next.Forced {
-		next.Refusal = d.Refusal
+	if next.Owed, next.Stranger = next.Owed+p.Owed, next.Stranger || p.Stranger; !next.Forced {
+		next.Refusal = p.Refusal
 	}
 	return next
 }
 
 // FinishCopy is called when a round is done and all of it is stored.
-func (d *Prunings) FinishCopy(ctx context.Context) error {
-	defer d.Changed.Notify()
-	defer d.Due.Store(true)
-	return d.Edit(ctx, func(byTarget map[string]Pruning) {
+func (p *Prunings) FinishCopy(ctx context.Context) error {
+	defer p.Changed.Notify()
+	defer p.Due.Store(true)
+	return p.Edit(ctx, func(byTarget map[string]Pruning) {
 		for name, one := range byTarget {
 			one.Copying = false
 			byTarget[name] = one
@@ -117,10 +118,12 @@ type PriorSample struct {
 // Refusal is a reason not to believe that documents have gone from their source.
 type Refusal string
 
-func (d Refusal) Error() string {
-	return string(d) + ", so nothing was removed; check the input's settings, or run director resync if they are to go"
+func (r Refusal) Error() string {
+	return string(r) + ", so nothing was removed; check the input's settings, or run director resync if they are to go"
 }
 
-func (d Refusal) Is(other error) bool { return other == host.ErrFatal }
+// Is makes it a fatal error.
+func (r Refusal) Is(other error) bool { return other == host.ErrFatal }
 
+// ErrEmptySource refuses to empty a target, which is more often a wrong setting than a wish.
 const ErrEmptySource Refusal = "the source is empty and the target is not"

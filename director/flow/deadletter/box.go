@@ -126,6 +126,7 @@ func (box *Box) add(l state.Letter) state.Change {
 	return change
 }
 
+// SetLimit sets the size at which the box is full.
 func (box *Box) SetLimit(limit settings.Size) {
 	box.mu.Lock()
 	defer box.mu.Unlock()
@@ -140,14 +141,17 @@ func (box *Box) Concerns(input, namespace string, key record.Key) bool {
 	return box.byDocument[state.DocumentHash(input, namespace, key)] != nil
 }
 
+// Full reports whether a batch with letters must wait.
 func (box *Box) Full() bool {
 	box.mu.Lock()
 	defer box.mu.Unlock()
 	return box.bytes >= box.limit
 }
 
+// FullAdvice is what a user is told while the box is full.
 const FullAdvice = "the dead letters have reached dead_letter_limit, so inputs wait; mend their cause, then raise the limit or run director dead-letters purge"
 
+// AwaitRoom returns once the box is no longer full.
 func (box *Box) AwaitRoom(ctx context.Context) error {
 	box.log.Error(FullAdvice)
 	return box.room.Until(ctx, func() bool { return !box.Full() })
@@ -212,6 +216,7 @@ func (box *Box) Discharge(ctx context.Context, letters []*state.Letter, since ti
 	return failed, box.store.Apply(ctx, changes)
 }
 
+// Stock returns how much it holds.
 func (box *Box) Stock() monitor.Stock {
 	box.mu.Lock()
 	defer box.mu.Unlock()

@@ -45,7 +45,7 @@ func NewLedger(s *Shared, targets Targets, stored func(mark uint64)) *Ledger {
 	return &Ledger{Shared: s, targets: targets, limit: limit, budget: semaphore.NewWeighted(limit), batches: make(chan *batch.Batch, 1024), stored: stored}
 }
 
-// Send blocks while too much is in flight. Calls come from one goroutine, which ends with close.
+// Send blocks while too much is in flight. Calls come from one goroutine, which ends with Close.
 func (l *Ledger) Send(ctx context.Context, b *batch.Batch) error {
 	for _, s := range b.Shipments {
 		if len(s.Records) == 1 && s.Records[0].Op == record.Drop && s.Link.Target.Mirrors() {
@@ -74,6 +74,7 @@ func (l *Ledger) Send(ctx context.Context, b *batch.Batch) error {
 	}
 }
 
+// Close has Run return once all that was sent is stored.
 func (l *Ledger) Close() { close(l.batches) }
 
 // Run settles batches until the ledger is closed or ctx ends. Either way it stores what it has settled.

@@ -28,6 +28,7 @@ type Queue struct {
 	changed task.Signal
 }
 
+// OpenQueues returns the queues that hold anything, by target.
 func OpenQueues(ctx context.Context, store state.Store) (map[string]*Queue, error) {
 	queues := map[string]*Queue{}
 	return queues, state.QueueEntries(ctx, store, func(e state.QueueEntry) {
@@ -44,16 +45,17 @@ func OpenQueues(ctx context.Context, store state.Store) (map[string]*Queue, erro
 	})
 }
 
+// Empty reports whether all that was queued has been delivered.
 func (q *Queue) Empty() bool { return q.head.Load() == q.end.Load() }
 
 var errQueueFull = errors.New("the queue has reached buffer_limit, so its inputs wait; raise the limit, or deliver more often")
 
 // add stores shipments of one input in the queue. A drop is alone among them.
-func (o *Target) add(ctx context.Context, shipments []*batch.Shipment) error {
-	q := o.Queue
-	if hasRoom := func() bool { return q.bytes.Load() < int64(o.Config.Options.BufferLimit) }; !hasRoom() {
-		o.Health.Report(monitor.Queueing, errQueueFull)
-		defer o.Health.Report(monitor.Queueing, nil)
+func (t *Target) add(ctx context.Context, shipments []*batch.Shipment) error {
+	q := t.Queue
+	if hasRoom := func() bool { return q.bytes.Load() < int64(t.Config.Options.BufferLimit) }; !hasRoom() {
+		t.Health.Report(monitor.Queueing, errQueueFull)
+		defer t.Health.Report(monitor.Queueing, nil)
 		if err := q.changed.Until(ctx, hasRoom); err != nil {
 			return err
 		}
@@ -65,7 +67,7 @@ func (o *Target) add(ctx context.Context, shipments []*batch.Shipment) error {
 		for alike < len(shipments) && shipments[alike].NeedsOriginals() == shipments[0].NeedsOriginals() {
 			alike++
 		}
-		if err := o.addEntry(ctx, shipments[:alike]); err != nil {
+		if err := t.addEntry(ctx, shipments[:alike]); err != nil {
 			return err
 		}
 		shipments = shipments[alike:]
@@ -73,21 +75,21 @@ func (o *Target) add(ctx context.Context, shipments []*batch.Shipment) error {
 	return nil
 }
 
-func (o *Target) addEntry(ctx context.Context, shipments []*batch.Shipment) error {
-	q := o.Queue
+func (t *Target) addEntry(ctx context.Context, shipments []*batch.Shipment) error {
+	q := t.Queue
 	q.packer.Reset()
 	for _, s := range shipments {
 		for i := range s.Records {
 			q.packer.Add(&s.Records[i])
 		}
 	}
-	entry := state.QueueEntry{Target: o.Config.Name, Number: q.end.Load(), Input: shipments[0].Batch.Input, Since: shipments[0].Batch.Since}
+	entry := state.QueueEntry{Target: t.Config.Name, Number: q.end.Load(), Input: shipments[0].Batch.Input, Since: shipments[0].Batch.Since}
 	if shipments[0].NeedsOriginals() {
 		batch.PackOriginals(&entry, &q.packer, shipments)
 	}
 	changes, err := entry.Put(q.packer.Batch())
 	if err == nil {
-		err = o.Store.Apply(ctx, changes)
+		err = t.Store.Apply(ctx, changes)
 	}
 	if err != nil {
 		return err
@@ -109,9 +111,9 @@ func (q *Queue) AwaitEmpty(ctx context.Context) error { return q.changed.Until(c
 func (q *Queue) Size() settings.Size { return settings.Size(q.bytes.Load()) }
 
 // EachQueued visits the records that an input has in the queue now.
-func (o *Target) EachQueued(ctx context.Context, input string, visit func([]record.Record) error) error {
-	for number, end := o.Queue.head.Load(), o.Queue.end.Load(); number < end; number++ {
-		entry, packed, err := state.ReadQueue(ctx, o.Store, o.Config.Name, number)
+func (t *Target) EachQueued(ctx context.Context, input string, visit func([]record.Record) error) error {
+	for number, end := t.Queue.head.Load(), t.Queue.end.Load(); number < end; number++ {
+		entry, packed, err := state.ReadQueue(ctx, t.Store, t.Config.Name, number)
 		if errors.Is(err, state.ErrNotQueued) || err == nil && entry.Input != input { // the first has been delivered since
 			continue
 		}

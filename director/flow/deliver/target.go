@@ -76,18 +76,18 @@ func Start(s *Shared, t *config.Target, supervisor *host.Supervisor, q *Queue, l
 }
 
 // Close ends the target, which no input may be feeding.
-func (o *Target) Close(patience context.Context) {
-	for _, t := range o.attached {
-		t.Finish(patience)
+func (t *Target) Close(patience context.Context) {
+	for _, attached := range t.attached {
+		attached.Finish(patience)
 	}
-	o.draining.Finish(patience)
-	o.writing.Finish(patience)
-	o.Supervisor.Close()
+	t.draining.Finish(patience)
+	t.writing.Finish(patience)
+	t.Supervisor.Close()
 }
 
 // barrier waits for all that is in the lanes, which may include a write from a read that has been abandoned.
-func (o *Target) barrier(ctx context.Context) error {
-	for _, l := range o.lanes {
+func (t *Target) barrier(ctx context.Context) error {
+	for _, l := range t.lanes {
 		reached := make(chan struct{})
 		l.push(parcel{reached: reached})
 		select {
@@ -100,12 +100,12 @@ func (o *Target) barrier(ctx context.Context) error {
 }
 
 // distribute shares a shipment among the lanes, so that the records of one id stay in order.
-func (o *Target) distribute(s *batch.Shipment) {
+func (t *Target) distribute(s *batch.Shipment) {
 	if len(s.Records) == 0 {
 		return
 	}
 	s.Batch.Expect(len(s.Records))
-	shares := make([][]int32, len(o.lanes))
+	shares := make([][]int32, len(t.lanes))
 	for i := range s.Records {
 		at := 0
 		if r := &s.Records[i]; len(shares) > 1 && len(r.ID) > 0 {
@@ -120,21 +120,21 @@ func (o *Target) distribute(s *batch.Shipment) {
 	}
 	for at, indexes := range shares {
 		if indexes != nil {
-			o.lanes[at].push(parcel{shipment: s, indexes: indexes})
+			t.lanes[at].push(parcel{shipment: s, indexes: indexes})
 		}
 	}
 }
 
 // Attach runs work until the target is closed.
-func (o *Target) Attach(work func(running, alive context.Context)) {
-	o.attached = append(o.attached, task.Start(work))
+func (t *Target) Attach(work func(running, alive context.Context)) {
+	t.attached = append(t.attached, task.Start(work))
 }
 
 // AbandonQueue ends the delivery of the queue at once, for a target that is about to be closed.
-func (o *Target) AbandonQueue() { o.draining.Abandon() }
+func (t *Target) AbandonQueue() { t.draining.Abandon() }
 
 // WriteNow delivers records that have their addresses, past the queue.
-func (o *Target) WriteNow(ctx context.Context, input string, l *config.Link, records []record.Record) error {
+func (t *Target) WriteNow(ctx context.Context, input string, l *config.Link, records []record.Record) error {
 	var containers []string
 	for i := range records {
 		containers = append(containers, records[i].Container)
@@ -146,12 +146,12 @@ func (o *Target) WriteNow(ctx context.Context, input string, l *config.Link, rec
 	defer cancel()
 	go func() { // a target that is replaced delivers no more
 		select {
-		case <-o.writing.Ended:
+		case <-t.writing.Ended:
 			cancel()
 		case <-ctx.Done():
 		}
 	}()
-	ledger := NewLedger(o.Shared, o.only(), nil)
+	ledger := NewLedger(t.Shared, t.only(), nil)
 	if err := ledger.Send(ctx, batch.NewProcessed(ctx, input, l, records)); err != nil {
 		return err
 	}
@@ -159,22 +159,22 @@ func (o *Target) WriteNow(ctx context.Context, input string, l *config.Link, rec
 	return ledger.Run(ctx)
 }
 
-func (o *Target) only() Targets { return Targets{o.Config.Name: o} }
+func (t *Target) only() Targets { return Targets{t.Config.Name: t} }
 
 // Targets holds running targets by name.
 type Targets map[string]*Target
 
 // Sample returns some addresses in a container, and reports no documents only if it is known to be empty.
 // It must not hold up a target's queue for long.
-func (o *Target) Sample(ctx context.Context, container string) (sample []record.Address, mayHold bool) {
+func (t *Target) Sample(ctx context.Context, container string) (sample []record.Address, mayHold bool) {
 	const sampleSize = 40
 	patience := 3 * monitor.CheckInterval
-	if o.Config.Queued() {
+	if t.Config.Queued() {
 		patience = monitor.CheckInterval
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	err := o.Supervisor.Scan(ctx, container, func(page []record.Record) error {
+	err := t.Supervisor.Scan(ctx, container, func(page []record.Record) error {
 		page = slices.DeleteFunc(page, func(r record.Record) bool { return r.Version < address.LeastSourceVersion })
 		for part := range slices.Chunk(page, len(page)/sampleSize+1) {
 			sample = append(sample, part[0].Address)
@@ -184,18 +184,19 @@ func (o *Target) Sample(ctx context.Context, container string) (sample []record.
 	return sample, err != nil
 }
 
-func (o *Target) Status(now time.Time) monitor.Component {
-	c := o.Health.Describe(o.Config.Type, o.Health.Trouble(), now)
-	for _, l := range o.lanes {
+// Status returns how it is doing. Its errors are not yet redacted.
+func (t *Target) Status(now time.Time) monitor.Component {
+	c := t.Health.Describe(t.Config.Type, t.Health.Trouble(), now)
+	for _, l := range t.lanes {
 		c.Lag = max(c.Lag, monitor.SecondsSince(l.oldest.Load(), now))
 	}
-	if q := o.Queue; o.Config.Queued() || !q.Empty() {
-		c.Queue = &monitor.Stock{Records: q.records.Load(), Bytes: q.bytes.Load(), Limit: int64(o.Config.Options.BufferLimit)}
+	if q := t.Queue; t.Config.Queued() || !q.Empty() {
+		c.Queue = &monitor.Stock{Records: q.records.Load(), Bytes: q.bytes.Load(), Limit: int64(t.Config.Options.BufferLimit)}
 		if !q.Empty() {
 			c.Lag = max(c.Lag, monitor.SecondsSince(q.oldest.Load(), now))
 		}
 	}
-	if o.Config.Schedule == nil {
+	if t.Config.Schedule == nil {
 		if c.NextRun = (time.Time{}); c.Condition == monitor.Waiting {
 			c.Condition = monitor.Running
 		}

@@ -19,17 +19,17 @@ import (
 )
 
 // drain delivers the queue, at each tick if there is a schedule and otherwise as it fills.
-func (o *Target) drain(running, alive context.Context) {
-	if o.Config.Options.Debug.DontSendLogs {
+func (t *Target) drain(running, alive context.Context) {
+	if t.Config.Options.Debug.DontSendLogs {
 		return // what a real run has queued must wait for the next one
 	}
-	deliver := func() error { return o.deliverQueue(running, alive) }
+	deliver := func() error { return t.deliverQueue(running, alive) }
 	for running.Err() == nil {
-		_ = o.Health.Retry(running, monitor.Draining, func() error { // it fails only when running has ended
-			if o.Config.Schedule != nil && !o.Once {
-				return task.AtNextTick(running, o.Store, &o.Config.Component, &o.Health.Meter.NextRun, time.Now(), deliver)
+		_ = t.Health.Retry(running, monitor.Draining, func() error { // it fails only when running has ended
+			if t.Config.Schedule != nil && !t.Once {
+				return task.AtNextTick(running, t.Store, &t.Config.Component, &t.Health.Meter.NextRun, time.Now(), deliver)
 			}
-			if err := o.Queue.changed.Until(running, func() bool { return !o.Queue.Empty() }); err != nil {
+			if err := t.Queue.changed.Until(running, func() bool { return !t.Queue.Empty() }); err != nil {
 				return err
 			}
 			return deliver()
@@ -38,12 +38,12 @@ func (o *Target) drain(running, alive context.Context) {
 }
 
 // deliverQueue delivers what the queue holds now.
-func (o *Target) deliverQueue(running, alive context.Context) error {
-	q, end := o.Queue, o.Queue.end.Load()
+func (t *Target) deliverQueue(running, alive context.Context) error {
+	q, end := t.Queue, t.Queue.end.Load()
 	var mu sync.Mutex
 	inFlight := map[uint64]state.QueueEntry{}
-	to := &config.Link{Target: o.Config}
-	l := NewLedger(o.Shared, o.only(), func(mark uint64) {
+	to := &config.Link{Target: t.Config}
+	l := NewLedger(t.Shared, t.only(), func(mark uint64) {
 		mu.Lock()
 		defer mu.Unlock()
 		for number := q.head.Load(); number < mark; number++ {
@@ -61,12 +61,12 @@ func (o *Target) deliverQueue(running, alive context.Context) error {
 	group.Go(func() error {
 		defer l.Close()
 		for number := q.head.Load(); number < end && running.Err() == nil; number++ {
-			entry, packed, err := state.ReadQueue(ctx, o.Store, o.Config.Name, number)
+			entry, packed, err := state.ReadQueue(ctx, t.Store, t.Config.Name, number)
 			var records []record.Record
 			if err == nil {
-				records, err = packed.Unpack(o.Records.Get(entry.Records + entry.Originals))
+				records, err = packed.Unpack(t.Records.Get(entry.Records + entry.Originals))
 			}
-			if err = cmp.Or(err, o.Config.CheckContainers(packed.GetContainers().GetNames())); err != nil {
+			if err = cmp.Or(err, t.Config.CheckContainers(packed.GetContainers().GetNames())); err != nil {
 				return err
 			}
 			mu.Lock()
@@ -84,27 +84,28 @@ func (o *Target) deliverQueue(running, alive context.Context) error {
 	return group.Wait()
 }
 
+// ErrStillQueued says that a Flush has run out of time, and may be called again.
 var ErrStillQueued = errors.New("the queue is still being delivered")
 
 // Flush delivers what is queued now, whatever the schedule. After a swap, what earlier pipelines have made would land
 // in the new containers. It needs the engine's changing, which it holds up for a limited time.
-func (o *Target) Flush(ctx context.Context) error {
-	end := o.Queue.end.Load()
-	if o.Queue.Empty() {
+func (t *Target) Flush(ctx context.Context) error {
+	end := t.Queue.end.Load()
+	if t.Queue.Empty() {
 		return nil
-	} else if o.Config.Options.Debug.DontSendLogs {
-		return fmt.Errorf("a dry run cannot deliver the queue of target %s; turn debug.dont_send_logs off", o.Config.Name)
+	} else if t.Config.Options.Debug.DontSendLogs {
+		return fmt.Errorf("a dry run cannot deliver the queue of target %s; turn debug.dont_send_logs off", t.Config.Name)
 	}
 	running, stop := context.WithTimeout(ctx, task.DrainLimit/2)
 	defer stop()
 	alive, abandon := context.WithTimeout(ctx, task.DrainLimit)
 	defer abandon()
-	o.draining.Finish(alive)
-	defer func() { o.draining = task.Start(o.drain) }()
-	if err := o.deliverQueue(running, alive); err != nil && alive.Err() == nil {
+	t.draining.Finish(alive)
+	defer func() { t.draining = task.Start(t.drain) }()
+	if err := t.deliverQueue(running, alive); err != nil && alive.Err() == nil {
 		return err
-	} else if o.Queue.head.Load() < end {
-		return cmp.Or(o.Health.Trouble(), ErrStillQueued)
+	} else if t.Queue.head.Load() < end {
+		return cmp.Or(t.Health.Trouble(), ErrStillQueued)
 	}
 	return nil
 }

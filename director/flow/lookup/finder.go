@@ -60,6 +60,7 @@ type Answer struct {
 	Err     error
 }
 
+// NewFinder returns a finder that knows no answers yet.
 func NewFinder(ask Asker) *Finder { return &Finder{ask: ask, shelves: map[string]*shelf{}} }
 
 // After returns the finder for the batches that follow these changes to joined documents.

@@ -8,6 +8,7 @@ import (
 	"github.com/datastream-director/datastream/pipelines/join"
 )
 
+// FieldID stands for a field of a namespace in the store.
 func FieldID(namespace, field string) uint64 {
 	return xxh3.HashStringSeed(field, xxh3.HashString(namespace))
 }
@@ -23,4 +24,5 @@ func SubjectOf(topic uint64, spelling []byte) (s Subject) {
 	return s
 }
 
+// FieldID returns that of the field whose value it is.
 func (s Subject) FieldID() uint64 { return binary.BigEndian.Uint64(s[:]) }

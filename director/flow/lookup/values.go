@@ -51,6 +51,7 @@ func RunsOf(values []record.Key) iter.Seq[[]record.Key] {
 	}
 }
 
+// PackValues returns values as a query takes them.
 func PackValues(values []record.Key) [][]byte {
 	packed := make([][]byte, len(values))
 	for i, value := range values {

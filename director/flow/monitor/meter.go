@@ -8,6 +8,7 @@ import (
 	"time"
 )
 
+// KindRoute is the kind of a route's meter, beside those of the plugins.
 const KindRoute = "route"
 
 // Meters holds a meter for each component that has run, so that a reload resets no count. Its zero value is ready.
@@ -16,6 +17,7 @@ type Meters struct {
 	byName map[[2]string]*Meter
 }
 
+// Of returns the meter of a component, which it makes if need be.
 func (ms *Meters) Of(kind, name string) *Meter {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
@@ -29,6 +31,7 @@ func (ms *Meters) Of(kind, name string) *Meter {
 	return ms.byName[key]
 }
 
+// All returns them in no order.
 func (ms *Meters) All() []*Meter {
 	ms.mu.Lock()
 	defer ms.mu.Unlock()
@@ -104,6 +107,7 @@ func (m *Meter) AddOwn(more map[string]uint64) {
 	}
 }
 
+// Read returns the part of a component's status that is counted.
 func (m *Meter) Read(now time.Time) Component {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -118,6 +122,7 @@ func (m *Meter) Read(now time.Time) Component {
 	return c
 }
 
+// WindowSeconds is the time over which a rate is taken.
 const WindowSeconds = 5
 
 // window counts by the second, for a rate that needs no goroutine to keep it.

@@ -177,4 +177,5 @@ func (s *Status) Verdict() string {
 	return strings.Join(append(parts, "director status says why"), "; ")
 }
 
+// ByName is the order of the components in a status.
 func ByName(a, b Component) int { return cmp.Compare(a.Name, b.Name) }

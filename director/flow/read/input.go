@@ -190,6 +190,7 @@ func (s *Input) Trouble() error {
 	return s.health.Trouble()
 }
 
+// Failed reports whether it has stopped for an error.
 func (s *Input) Failed() bool { return s.Outcome.Load() != nil && s.Trouble() != nil }
 
 // IsFollowing reports whether changes that are made now will be delivered.

@@ -35,6 +35,7 @@ type Resend struct {
 	outcome chan error
 }
 
+// ErrInterrupted ends work that may be asked again of the input that runs next.
 var ErrInterrupted = errors.New("the input was restarted meanwhile")
 
 // Resend returns when the documents are delivered or have dead letters. After an error it may be called again, on

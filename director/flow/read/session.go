@@ -121,6 +121,7 @@ func (s *session) prepare(ctx context.Context) (start *pb.Start, err error) {
 	return start, err
 }
 
+// NewStart returns what every read of the input asks for.
 func (s *Input) NewStart() *pb.Start {
 	in := s.plan.Load().Input
 	return &pb.Start{Once: s.Once, WantsChanged: wantsChanged(in), SortsKeys: sortsKeys(in), SkipMeta: !wantsMeta(in), Shard: s.Scope.InputShard()}

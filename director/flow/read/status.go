@@ -34,6 +34,7 @@ func (s *Input) showStatus(ctx context.Context) {
 	}
 }
 
+// Status returns how it is doing. Its errors are not yet redacted.
 func (s *Input) Status(now time.Time) monitor.Component {
 	c := s.health.Describe(s.Config.Type, s.Trouble(), now)
 	if c.Lag = max(c.Lag, s.flight.Lag(now)); c.Trouble != "" { // what the source has had since then is not known

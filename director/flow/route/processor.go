@@ -26,6 +26,7 @@ func StartProcessor(name string, supervisor *host.Supervisor, h *monitor.Health)
 	return p
 }
 
+// Close stops its process.
 func (p *Processor) Close() {
 	p.monitoring.Finish(context.Background())
 	p.Supervisor.Close()

@@ -29,8 +29,8 @@ type lateWrites struct {
 }
 
 // NoteLateWrite keeps one until the scope is closed.
-func (p *Scope) NoteLateWrite(d LateWrite) {
-	p.late.mu.Lock()
-	defer p.late.mu.Unlock()
-	p.late.changes = append(p.late.changes, state.JSON(state.Doubts.Key(d.Input, rand.Text()), d))
+func (s *Scope) NoteLateWrite(d LateWrite) {
+	s.late.mu.Lock()
+	defer s.late.mu.Unlock()
+	s.late.changes = append(s.late.changes, state.JSON(state.Doubts.Key(d.Input, rand.Text()), d))
 }

@@ -53,54 +53,58 @@ func New(own *Part, log *slog.Logger, doubted func(state.Changes)) *Scope {
 	return p
 }
 
-func (p *Scope) Close() {
-	if p != nil && p.judge != nil {
-		p.judge.Close()
+// Close must come after the engine's last write.
+func (s *Scope) Close() {
+	if s != nil && s.judge != nil {
+		s.judge.Close()
 	}
-	if p != nil && p.doubted != nil {
-		p.doubted(p.late.changes)
+	if s != nil && s.doubted != nil {
+		s.doubted(s.late.changes)
 	}
 }
 
-func (p *Scope) Lapsed() bool { return p != nil && p.Live != nil && !p.Live() }
+// Lapsed reports whether the lease is lost, so that nothing more may be written.
+func (s *Scope) Lapsed() bool { return s != nil && s.Live != nil && !s.Live() }
 
 // InputShard returns nil for a whole input.
-func (p *Scope) InputShard() *pb.Shard {
-	if p == nil || p.Shard.Whole() {
+func (s *Scope) InputShard() *pb.Shard {
+	if s == nil || s.Shard.Whole() {
 		return nil
 	}
-	return &pb.Shard{Index: uint32(p.Shard.Index), Count: uint32(p.Shard.Count)}
+	return &pb.Shard{Index: uint32(s.Shard.Index), Count: uint32(s.Shard.Count)}
 }
 
-func (p *Scope) Delivers(target string) bool {
-	return p == nil || !p.Shard.Whole() || slices.ContainsFunc(p.Queues, func(own string) bool { return target == own || target == config.SuccessorName(own) })
+// Delivers reports whether a target's queue is this engine's to deliver.
+func (s *Scope) Delivers(target string) bool {
+	return s == nil || !s.Shard.Whole() || slices.ContainsFunc(s.Queues, func(own string) bool { return target == own || target == config.SuccessorName(own) })
 }
 
-func (p *Scope) FeedsAlone(target string) bool { return p == nil || slices.Contains(p.Sole, target) }
+// FeedsAlone reports whether no other engine writes to a target.
+func (s *Scope) FeedsAlone(target string) bool { return s == nil || slices.Contains(s.Sole, target) }
 
 // StoreInterval is longer for a shard of changes, so that a transaction's fixed cost stays small beside its share of
 // the records. An input of events may be waiting to acknowledge them.
-func (p *Scope) StoreInterval() time.Duration {
-	if p != nil && p.judge != nil {
+func (s *Scope) StoreInterval() time.Duration {
+	if s != nil && s.judge != nil {
 		return 3 * storeInterval
 	}
 	return storeInterval
 }
 
 // OwnName returns the name under which the engine keeps what it knows of its own share of a target.
-func (p *Scope) OwnName(target string) string {
-	if p.FeedsAlone(target) || len(p.Inputs) == 0 {
+func (s *Scope) OwnName(target string) string {
+	if s.FeedsAlone(target) || len(s.Inputs) == 0 {
 		return target
 	}
-	return target + " " + p.Inputs[0].Name
+	return target + " " + s.Inputs[0].Name
 }
 
 // Holds reports for each document, of which it needs only the key, whether it is this engine's to write.
-func (p *Scope) Holds(ctx context.Context, documents []record.Record) ([]bool, error) {
-	if p == nil || p.judge == nil || len(documents) == 0 {
+func (s *Scope) Holds(ctx context.Context, documents []record.Record) ([]bool, error) {
+	if s == nil || s.judge == nil || len(documents) == 0 {
 		return slices.Repeat([]bool{true}, len(documents)), nil
 	}
-	process, err := p.judge.Process(ctx)
+	process, err := s.judge.Process(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +112,7 @@ func (p *Scope) Holds(ctx context.Context, documents []record.Record) ([]bool, e
 	for i := range documents {
 		packer.Add(&record.Record{Op: record.Delete, Key: documents[i].Key})
 	}
-	response, err := process.Holds(ctx, &pb.HoldsRequest{Batch: packer.Batch(), Shard: p.InputShard()})
+	response, err := process.Holds(ctx, &pb.HoldsRequest{Batch: packer.Batch(), Shard: s.InputShard()})
 	if err == nil && len(response.Held) != len(documents) {
 		return nil, errors.New("the plugin did not say of each document whether the shard holds it; ask its author")
 	}
@@ -116,11 +120,11 @@ func (p *Scope) Holds(ctx context.Context, documents []record.Record) ([]bool, e
 }
 
 // OwnOf leaves out the documents of other shards.
-func (p *Scope) OwnOf(ctx context.Context, documents []record.Record) ([]record.Record, error) {
-	if p.InputShard() == nil {
+func (s *Scope) OwnOf(ctx context.Context, documents []record.Record) ([]record.Record, error) {
+	if s.InputShard() == nil {
 		return documents, nil
 	}
-	held, err := p.Holds(ctx, documents)
+	held, err := s.Holds(ctx, documents)
 	var own []record.Record
 	for i := range held {
 		if held[i] {

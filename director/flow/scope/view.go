@@ -13,11 +13,11 @@ import (
 )
 
 // View returns the store as the engine sees it.
-func (p *Scope) View(store state.Store) state.Store {
-	if p == nil {
+func (s *Scope) View(store state.Store) state.Store {
+	if s == nil {
 		return store
 	}
-	return ownView{p.Shard.Scope(store), p}
+	return ownView{s.Shard.Scope(store), s}
 }
 
 // ownView leaves the addresses, letters and late writes of other engines out of scans, so that whatever walks them to

@@ -45,6 +45,7 @@ type Sample struct {
 	Skipped int `json:"skipped"`
 }
 
+// Tap is an open request, and what has gathered for it.
 type Tap struct {
 	Request
 	limiter *rate.Limiter
@@ -55,6 +56,7 @@ type Tap struct {
 	bytes int
 }
 
+// New returns a tap that is in no set, and so never expires.
 func New(request Request) *Tap {
 	perSecond := min(max(request.Rate, 1), MostRate)
 	return &Tap{Request: request, limiter: rate.NewLimiter(rate.Limit(perSecond), perSecond)}
@@ -81,6 +83,7 @@ func (t *Tap) Put(sightings []Sighting, skipped int) {
 	}
 }
 
+// Take returns what has gathered since it was last called.
 func (t *Tap) Take() (seen Sample) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -94,18 +97,19 @@ type Set struct {
 	open     atomic.Pointer[[]*Tap] // replaced, never changed
 }
 
-func (ts *Set) All() []*Tap {
-	if open := ts.open.Load(); open != nil {
+// All takes no lock.
+func (s *Set) All() []*Tap {
+	if open := s.open.Load(); open != nil {
 		return *open
 	}
 	return nil
 }
 
 // renew returns the tap with the request's id, which it opens if need be.
-func (ts *Set) renew(request Request) (*Tap, error) {
-	ts.changing.Lock()
-	defer ts.changing.Unlock()
-	open := ts.All()
+func (s *Set) renew(request Request) (*Tap, error) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
+	open := s.All()
 	if at := slices.IndexFunc(open, func(t *Tap) bool { return t.ID == request.ID }); at >= 0 {
 		open[at].expiry.Reset(Lease)
 		return open[at], nil
@@ -114,26 +118,26 @@ func (ts *Set) renew(request Request) (*Tap, error) {
 		return nil, fmt.Errorf("%d taps are open, which is the limit; end one", mostTaps)
 	}
 	t := New(request)
-	t.expiry = time.AfterFunc(Lease, func() { ts.close(t) })
-	ts.open.Store(new(append(slices.Clone(open), t)))
+	t.expiry = time.AfterFunc(Lease, func() { s.close(t) })
+	s.open.Store(new(append(slices.Clone(open), t)))
 	return t, nil
 }
 
-func (ts *Set) close(t *Tap) {
-	ts.changing.Lock()
-	defer ts.changing.Unlock()
+func (s *Set) close(t *Tap) {
+	s.changing.Lock()
+	defer s.changing.Unlock()
 	t.expiry.Stop()
-	ts.open.Store(new(slices.DeleteFunc(slices.Clone(ts.All()), func(other *Tap) bool { return other == t })))
+	s.open.Store(new(slices.DeleteFunc(slices.Clone(s.All()), func(other *Tap) bool { return other == t })))
 }
 
 // Serve opens, renews or closes a tap, and returns what it has seen since the last call.
-func (ts *Set) Serve(request Request, secrets *config.Redactor) (Sample, error) {
-	t, err := ts.renew(request)
+func (s *Set) Serve(request Request, secrets *config.Redactor) (Sample, error) {
+	t, err := s.renew(request)
 	if err != nil {
 		return Sample{}, err
 	}
 	if request.Close {
-		ts.close(t)
+		s.close(t)
 	}
 	seen := t.Take()
 	for i := range seen.Sightings {

@@ -44,6 +44,7 @@ func ViewOf(r *record.Record) View {
 	return v
 }
 
+// ViewOfItem returns the view of a record that is in a pipeline.
 func ViewOfItem(it *pipelines.Item) View {
 	var r record.Record
 	if err := it.Finish(&r); err != nil { // the record will fail for it, unless a later step mends it
@@ -59,6 +60,7 @@ func asJSON(text []byte) json.RawMessage {
 	return text
 }
 
+// Size estimates the memory that it holds.
 func (v *View) Size() int {
 	const overhead = 128
 	return overhead + len(v.Key) + len(v.ID) + len(v.Meta) + len(v.Body)
@@ -98,6 +100,7 @@ func (s *Sighting) Add(view func() View) {
 	}
 }
 
+// Size estimates the memory that it holds.
 func (s *Sighting) Size() int {
 	size := s.Before.Size()
 	for i := range s.After {
@@ -106,6 +109,7 @@ func (s *Sighting) Size() int {
 	return size
 }
 
+// Redact masks the secrets in all of it.
 func (s *Sighting) Redact(secrets *config.Redactor) {
 	s.Before.Redact(secrets)
 	for i := range s.After {

@@ -11,6 +11,7 @@ type Signal struct {
 	changed chan struct{}
 }
 
+// Notify has every waiter test its condition again.
 func (s *Signal) Notify() {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -38,6 +38,7 @@ func (t *Task) Finish(patience context.Context) {
 // DrainLimit is how long work under way may take to finish, at a stop or a reload. What is left is read again.
 const DrainLimit = 10 * time.Second
 
+// InParallel returns when do has returned for each value.
 func InParallel[T any](values map[string]T, do func(T)) {
 	var group sync.WaitGroup
 	for _, value := range values {

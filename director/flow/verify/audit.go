@@ -38,7 +38,7 @@ type audit struct {
 	link     *config.Link
 	target   *deliver.Target
 	coverage *copies.Coverage
-	aside    *host.Supervisor
+	reader   *host.Supervisor
 	sheet    worksheet
 	pace     *rate.Limiter
 	seed     uint64
@@ -56,10 +56,10 @@ type audit struct {
 	drops []record.Record
 	// joins says that documents can change because others do.
 	joins bool
-	// illegible are the containers whose ids are not those that were sent.
-	illegible []string
-	// anothers are the containers with leftovers that seem to be from another source.
-	anothers []string
+	// alteredIDs are the containers whose ids are not those that were sent.
+	alteredIDs []string
+	// foreignContainers are those with leftovers that seem to be from another source.
+	foreignContainers []string
 	// settled forgets the prior samples once a pruning has succeeded, since their documents may go in time.
 	settled state.Changes
 
@@ -87,8 +87,8 @@ func withAudit(ctx context.Context, s *read.Input, target string, v Request, wor
 		return err
 	}
 	defer a.sheet.Close()
-	a.aside, a.since = host.Supervise(s.Config.Spec, quiet(s.Log)), cursor{snapshot: true, positions: map[string][]byte{}}
-	defer a.aside.Close()
+	a.reader, a.since = host.Supervise(s.Config.Spec, quiet(s.Log)), cursor{snapshot: true, positions: map[string][]byte{}}
+	defer a.reader.Close()
 	defer s.WatchResends(target, func(ctx context.Context, records []record.Record) error {
 		return a.sheet.mark(ctx, resent, 0, a.appendPrints(nil, records))
 	})()

@@ -25,7 +25,7 @@ type cursor struct {
 // read has the audit's own process send all that the source holds after a cursor, and moves the cursor.
 func (a *audit) read(ctx context.Context, c *cursor, visit func(*pb.ReadResponse, []record.Record) error) error {
 	err := persist(ctx, func() error {
-		p, err := a.aside.Process(ctx)
+		p, err := a.reader.Process(ctx)
 		if err != nil {
 			return err
 		}
@@ -142,7 +142,7 @@ func (a *audit) sift(ctx context.Context, page []finding) (standing, pending []f
 			since = 0
 		}
 		switch {
-		case f.Kind == extra && taken[i] >= 0, f.Places == nil && slices.Contains(a.illegible, f.Container):
+		case f.Kind == extra && taken[i] >= 0, f.Places == nil && slices.Contains(a.alteredIDs, f.Container):
 		case max(byAddress[i], byDocument[i]) >= since || dropped(&f) || moving(i):
 			pending = append(pending, f)
 		default:

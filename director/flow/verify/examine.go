@@ -30,7 +30,7 @@ type yield struct {
 
 // rehearse routes records to the audit's target, and sends nothing.
 func (a *audit) rehearse(ctx context.Context, records []record.Record) ([]yield, error) {
-	return a.rehearseWith(ctx, records, lookup.NewFinder(a.aside.Query), 0)
+	return a.rehearseWith(ctx, records, lookup.NewFinder(a.reader.Query), 0)
 }
 
 // rehearseWith takes the joined documents from a finder, and moves the pipelines' clock by skew.
@@ -63,7 +63,7 @@ func (a *audit) samples(key record.Key) bool {
 
 // examine files the findings about some source documents.
 func (a *audit) examine(ctx context.Context, documents []record.Record) error {
-	joined := lookup.NewFinder(a.aside.Query)
+	joined := lookup.NewFinder(a.reader.Query)
 	yields, err := a.rehearseWith(ctx, documents, joined, 0)
 	if err == nil && a.round == 0 {
 		err = a.register(ctx, yields)

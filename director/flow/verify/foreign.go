@@ -8,8 +8,8 @@ import (
 	"github.com/datastream-director/datastream/plugins/record"
 )
 
-// isAnothers reports whether a container was found full of documents that the source does not know.
-func (a *audit) isAnothers(ctx context.Context, container string, namespaces []string) (bool, error) {
+// isForeign reports whether a container was found full of documents that the source does not know.
+func (a *audit) isForeign(ctx context.Context, container string, namespaces []string) (bool, error) {
 	if len(namespaces) > 1 || a.link.Target.Options.Exclusive { // of several namespaces, each has found the others' documents
 		return false, nil
 	}

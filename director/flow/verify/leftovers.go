@@ -103,7 +103,7 @@ func (a *audit) findIn(ctx context.Context, container string, namespaces []strin
 		a.report.Note("%s is not fed by one namespace alone, so only remembered addresses can show extra documents there", container)
 		return err
 	}
-	anothers, err := a.isAnothers(ctx, container, namespaces)
+	allForeign, err := a.isForeign(ctx, container, namespaces)
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (a *audit) findIn(ctx context.Context, container string, namespaces []strin
 			var findings []finding
 			for _, r := range unknown {
 				f := finding{Kind: extra, Namespace: ownerOf(r.ID), Address: r.Address, Key: r.Key, Version: r.Version}
-				if f.Namespace == "" || r.Version < address.LeastSourceVersion && !t.Options.Exclusive || anothers && !a.prunes {
+				if f.Namespace == "" || r.Version < address.LeastSourceVersion && !t.Options.Exclusive || allForeign && !a.prunes {
 					f.Kind = foreign
 				} else {
 					leftover = f
@@ -138,15 +138,15 @@ func (a *audit) findIn(ctx context.Context, container string, namespaces []strin
 	if err != nil || leftover.Kind == "" {
 		return err
 	}
-	if anothers {
-		a.anothers = append(a.anothers, container)
+	if allForeign {
+		a.foreignContainers = append(a.foreignContainers, container)
 	}
-	return a.doubtIDs(ctx, &leftover, namespaces, matched)
+	return a.checkIDs(ctx, &leftover, namespaces, matched)
 }
 
-// doubtIDs notes a leftover's container as illegible if its leftovers may be documents of the source under other ids:
+// checkIDs notes a leftover's container among alteredIDs if its leftovers may be documents of the source under other ids:
 // if none was matched under the id that it was sent with, or some were not and the target says that it alters them.
-func (a *audit) doubtIDs(ctx context.Context, leftover *finding, namespaces []string, matched int) error {
+func (a *audit) checkIDs(ctx context.Context, leftover *finding, namespaces []string, matched int) error {
 	sent := 0
 	for _, namespace := range namespaces {
 		sent += a.feeds[copies.Feed{Namespace: namespace, Container: leftover.Container}]
@@ -163,7 +163,7 @@ func (a *audit) doubtIDs(ctx context.Context, leftover *finding, namespaces []st
 		doubted = len(response.Caveats) > 0
 	}
 	if doubted {
-		a.illegible = append(a.illegible, leftover.Container)
+		a.alteredIDs = append(a.alteredIDs, leftover.Container)
 		a.report.Note("%s lacks documents under the ids that they were sent with, as when an ingest pipeline changes ids, so none there counts as extra", leftover.Container)
 	}
 	return nil

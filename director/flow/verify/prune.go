@@ -59,8 +59,8 @@ func (a *audit) refusalAbout(leftovers int64) error {
 		return copies.ErrEmptySource
 	case a.stranger && leftovers > max(a.addresses, few):
 		return copies.Refusal(fmt.Sprintf("the source has %d documents and the target %d others, as if it were another source's", a.addresses, leftovers))
-	case a.anothers != nil:
-		return copies.Refusal(a.anothers[0] + " was full of documents that the source does not have, as if another config or tool wrote there too " +
+	case a.foreignContainers != nil:
+		return copies.Refusal(a.foreignContainers[0] + " was full of documents that the source does not have, as if another config or tool wrote there too " +
 			`(if so, give every config its own index, or ids with a start of its own, as in id: "eu:{$key}")`)
 	}
 	return nil

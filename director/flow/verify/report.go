@@ -80,6 +80,7 @@ func (r *Report) show(example Example) {
 	}
 }
 
+// Note adds a note, unless it is there already or there are too many.
 func (r *Report) Note(format string, args ...any) {
 	if note := fmt.Sprintf(format, args...); len(r.Notes) < mostNotes && !slices.Contains(r.Notes, note) {
 		r.Notes = append(r.Notes, note)

@@ -26,6 +26,7 @@ type Request struct {
 	Progress func(compared int64) `json:"-"`
 }
 
+// IsWhole reports whether every document is to be compared.
 func (v Request) IsWhole() bool { return v.Sample <= 0 || v.Sample >= 1 }
 
 // ErrCopying reports a target that cannot be verified yet.
