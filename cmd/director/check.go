@@ -40,13 +40,13 @@ func (w *warningLog) Enabled(_ context.Context, level slog.Level) bool {
 }
 
 func (w *warningLog) Handle(_ context.Context, r slog.Record) error {
-	line := r.Message
+	words := []string{r.Message}
 	for attr := range r.Attrs {
-		line += " " + attr.String()
+		words = append(words, attr.String())
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.lines = append(w.lines, w.secrets.Redact(line))
+	w.lines = append(w.lines, w.secrets.Redact(strings.Join(words, " ")))
 	return nil
 }
 
