@@ -127,7 +127,8 @@ func runGo(ctx context.Context, dir string, args ...string) (string, error) {
 	case errors.Is(err, exec.ErrNotFound):
 		return "", errors.New("go is not on PATH, so install Go first")
 	case err != nil:
-		return "", fmt.Errorf("go %s: %w: %s", args[0], err, bytes.TrimSpace(stderr.Bytes()))
+		complaints := strings.Split(stderr.String(), "\ngo: ") // it repeats one cause for each package
+		return "", fmt.Errorf("go %s: %w: %s", args[0], err, strings.TrimSpace(complaints[len(complaints)-1]))
 	}
 	return strings.TrimSpace(string(output)), nil
 }

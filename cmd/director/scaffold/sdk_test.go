@@ -45,3 +45,12 @@ func TestAReleaseThatCannotBeFetchedLeavesNoFolder(t *testing.T) {
 		t.Errorf("got %v, and %v left", err, left)
 	}
 }
+
+func TestAnSDKThatCannotBeFetchedIsExplainedOnce(t *testing.T) {
+	t.Setenv("GOPROXY", "off")
+	sdk := scaffold.SDK{Version: "v0.0.0-20000101000000-000000000000"}
+	err := scaffold.Plugin{Kind: "target", Name: "example"}.Write(t.Context(), t.TempDir(), sdk)
+	if err == nil || strings.Count(err.Error(), "GOPROXY=off") != 1 || !strings.Contains(err.Error(), "--sdk PATH") {
+		t.Errorf("got %v", err)
+	}
+}
