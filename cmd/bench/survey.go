@@ -21,18 +21,18 @@ const (
 	joinStep      = "lookup: {from: " + database + ".brand_5000, local_field: brand_id, as: brand}"
 )
 
-// surveys look for cliffs. They have no floors, and the first row of each is the plain case of the same size.
+// surveys look for cliffs. They have no floors, and the first row of each is the plain case.
 func surveys() []workload {
 	var (
 		orders    = dataset{shape: medium, count: surveyed}
+		fifth     = dataset{shape: medium, count: surveyed / 5}
 		scattered = dataset{shape: small, count: surveyed, collections: 5000, history: updated}
-		spread    = dataset{shape: small, count: surveyed, collections: 200, history: updated}
+		spread    = dataset{shape: small, count: surveyed / 5, collections: 100, history: updated}
 		gathered  = dataset{shape: small, count: surveyed, history: updated}
 		products  = copyOf(dataset{shape: product, count: surveyed}, dataset{shape: brand, count: brandCount})
 		few       = copyOf(dataset{shape: medium, count: 100})
-		lines     = text{records: surveyed}.open
 		idle      = idling(5 * time.Second)
-		flow      = []metric{duration, rate, cpu, memory}
+		flow      = []metric{rate, duration, cpu, memory}
 	)
 	return []workload{
 		{name: "survey-pairs", title: "every input with every target, 0.85 kB documents", shows: flow, prepare: survey(pairs(orders)...)},
@@ -50,17 +50,7 @@ func surveys() []workload {
 			trial{name: "id from the body", from: copyOf(orders), to: toSink, options: byNumber},
 			trial{name: "cluster store", from: copyOf(orders), to: toSink, cluster: true},
 			trial{name: "cluster store, queue", from: copyOf(orders), to: toSink, options: "buffer: disk", cluster: true},
-			trial{name: "cluster store, id from the body", from: copyOf(orders), to: toSink, options: byNumber, cluster: true},
-		)},
-		{name: "survey-traffic", title: "changes to 0.1 kB documents, and many sources", shows: flow, prepare: survey(
-			trial{name: "updates", from: backlogOf(gathered), to: toSink},
-			trial{name: "updates of one hot key", from: backlogOf(dataset{shape: small, count: surveyed, history: hammered}), to: toSink},
-			trial{name: "inserts, then deletes", from: backlogOf(dataset{shape: small, count: surveyed, history: deleted}), to: toSink},
-			trial{name: "the same, index from the body", from: backlogOf(dataset{shape: small, count: surveyed, history: deleted}), to: toSink, options: byRegion},
-			trial{name: "updates in 5,000 collections", from: backlogOf(scattered), to: toSink},
-			trial{name: "copy of one collection", from: copyOf(gathered), to: toSink},
-			trial{name: "copy of 5,000 collections", from: copyOf(scattered), to: toSink},
-			trial{name: "5,000 files, 0.85 kB", from: text{records: surveyed, files: 5000}.open, to: toSink},
+			trial{name: "cluster store, id from the body", from: copyOf(fifth), to: toSink, options: byNumber, cluster: true},
 		)},
 		{name: "survey-distance", title: "20 ms to each server", shows: flow, prepare: survey(
 			trial{name: "copy, with no delay", from: copyOf(orders), to: toSink},
@@ -68,10 +58,10 @@ func surveys() []workload {
 			trial{name: "copy into MongoDB", from: copyOf(orders), to: toMongo, options: oneCollection, away: far},
 			trial{name: "join", from: products, steps: joinStep, to: toSink, away: far},
 			trial{name: "updates, 0.1 kB", from: backlogOf(gathered), to: toSink, away: far},
-			trial{name: "updates in 200 collections", from: backlogOf(spread), to: toSink, away: far},
-			trial{name: "copy of 200 collections", from: copyOf(spread), to: toSink, away: far},
-			trial{name: "lines into 500 new collections", from: lines, to: toMongo, options: `collection: "orders_{site}"`, away: far},
-			trial{name: "cluster store, id from the body", from: copyOf(orders), to: toSink, options: byNumber, cluster: true, away: far},
+			trial{name: "updates in 100 collections", from: backlogOf(spread), to: toSink, away: far},
+			trial{name: "copy of 100 collections", from: copyOf(spread), to: toSink, away: far},
+			trial{name: "lines into 500 new collections", from: text{records: surveyed}.open, to: toMongo, options: `collection: "orders_{site}"`, away: far},
+			trial{name: "cluster store, id from the body", from: copyOf(fifth), to: toSink, options: byNumber, cluster: true, away: far},
 		)},
 		{name: "survey-idle", title: "with nothing to do", shows: []metric{share, memory}, prepare: survey(
 			trial{name: "one route", from: few, to: toSink, then: idle},
@@ -88,7 +78,18 @@ func surveys() []workload {
 			trial{name: "status", from: few, routes: 200, to: toSink, then: command("status", "--state", "state")},
 			trial{name: "the console's requests", from: few, routes: 200, to: toSink, then: timed(pollConsole)},
 		)},
-		{name: "survey-upkeep", title: "verify and rebuild with real servers", shows: flow, prepare: upkeep},
+		{name: "survey-upkeep", title: "verify and rebuild with real servers", shows: flow, prepare: upkeep, warmUp: true},
+		// This is last, since thousands of collections slow the server's checkpoints.
+		{name: "survey-traffic", title: "changes to 0.1 kB documents, and many sources", shows: flow, prepare: survey(
+			trial{name: "updates", from: backlogOf(gathered), to: toSink},
+			trial{name: "updates of one hot key", from: backlogOf(dataset{shape: small, count: surveyed / 2, history: hammered}), to: toSink},
+			trial{name: "inserts, then deletes", from: backlogOf(dataset{shape: small, count: surveyed, history: deleted}), to: toSink},
+			trial{name: "the same, index from the body", from: backlogOf(dataset{shape: small, count: surveyed, history: deleted}), to: toSink, options: byRegion},
+			trial{name: "updates in 5,000 collections", from: backlogOf(scattered), to: toSink},
+			trial{name: "copy of one collection", from: copyOf(gathered), to: toSink},
+			trial{name: "copy of 5,000 collections", from: copyOf(scattered), to: toSink},
+			trial{name: "5,000 files, 0.85 kB", from: text{records: surveyed, files: 5000}.open, to: toSink},
+		)},
 	}
 }
 
@@ -161,7 +162,7 @@ func codecs() (trials []trial) {
 }
 
 func upkeep(ctx context.Context, l *lab) ([]contender, error) {
-	s := searchCopy{data: dataset{shape: medium, count: surveyed / 4}}
+	s := searchCopy{data: dataset{shape: medium, count: surveyed / 5}}
 	orders := copyOf(s.data)
 	if err := s.start(ctx, l); err != nil {
 		return nil, err
@@ -169,7 +170,6 @@ func upkeep(ctx context.Context, l *lab) ([]contender, error) {
 	search, verify := toSearch(s.server), command("verify", "--state", "state")
 	return survey(
 		trial{name: "copy into OpenSearch", from: orders, to: search},
-		trial{name: "the same, warm", from: orders, to: search},
 		trial{name: "the same, in merge mode", from: orders, to: search, options: "mode: merge"},
 		trial{name: "verify", from: orders, to: search, then: verify},
 		trial{name: "rebuild", from: orders, to: search, then: command("rebuild", "--state", "state")},
