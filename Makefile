@@ -1,7 +1,7 @@
 GOLANGCI_LINT ?= golangci-lint
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: build dist test lint demo bench soak generate
+.PHONY: build dist test lint demo bench soak generate fuzz state-fixtures
 
 # The binary, in bin/.
 build:
@@ -38,10 +38,13 @@ generate:
 # Each fuzz target in turn. make fuzz FUZZTIME=5m FUZZED=./plugins/codec narrows and lengthens it.
 FUZZTIME ?= 30s
 FUZZED ?= ./...
-.PHONY: fuzz
 fuzz:
 	@set -e; for dir in $$(go list -f '{{.Dir}}' $(FUZZED)); do \
 		for target in $$(grep -hos '^func Fuzz[A-Za-z0-9]*' "$$dir"/*_test.go | cut -c6-); do \
 			echo "$$target"; go test "$$dir" -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME); \
 		done; \
 	done
+
+# The state folder and export of a new format version, from real runs. It replaces none.
+state-fixtures:
+	go test ./cmd/director/tests/mirror -count 1 -run TestWriteStateFixtures -state-fixtures $(CURDIR)/director/state/storetest/testdata

@@ -202,3 +202,13 @@ func TestALongHeaderDoesNotSwellABatch(t *testing.T) {
 		t.Errorf("a batch has %d records, %v", largest, err)
 	}
 }
+
+func TestAMarkOfStateFormat1IsFollowed(t *testing.T) {
+	p := newTape(t, "codec: csv")
+	if err := json.Unmarshal([]byte(`{"offset":8,"lines":2,"crc32":177670011,"recent":177670011,"columns":["a","b"]}`), &p.at); err != nil {
+		t.Fatal(err)
+	}
+	if err := p.read(t, "a,b\n1,2\n3,4\n5\n", false); err != nil || !slices.Equal(p.got, []string{`{"a":"3","b":"4"}`, "!4"}) {
+		t.Errorf("got %q, %v", p.got, err)
+	}
+}

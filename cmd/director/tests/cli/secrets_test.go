@@ -159,7 +159,7 @@ func lacksSecrets(t *testing.T, what, text string) {
 	t.Helper()
 	spellings := []string{hush}
 	for skipped := range 3 {
-		spellings = append(spellings, base64.StdEncoding.EncodeToString([]byte(hush[skipped : skipped+6])))
+		spellings = append(spellings, base64.StdEncoding.EncodeToString([]byte(hush[skipped:skipped+6])))
 	}
 	for _, spelling := range spellings {
 		if at := strings.Index(text, spelling); at >= 0 {
