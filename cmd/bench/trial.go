@@ -55,12 +55,14 @@ type errand func(ctx context.Context, running *exec.Cmd, process *testbed.Proces
 func survey(trials ...trial) preparation {
 	return func(ctx context.Context, l *lab) (contenders []contender, _ error) {
 		for _, t := range trials {
-			contenders = append(contenders, contender{name: t.name, absent: l.director == "", run: func(timed context.Context, l *lab) (result, error) {
-				f, err := t.from(ctx, l, t) // loading is not held to the time limit of a run
+			contenders = append(contenders, contender{name: t.name, absent: l.director == "", run: func(_ context.Context, l *lab) (result, error) {
+				f, err := t.from(ctx, l, t)
 				if err != nil {
 					return result{}, err
 				}
-				return t.run(timed, l, f)
+				ctx, cancel := context.WithTimeout(ctx, max(runTimeout, l.scaledTime(runTimeout))) // it starts only now, since loading may take long
+				defer cancel()
+				return t.run(ctx, l, f)
 			}})
 		}
 		return contenders, nil
