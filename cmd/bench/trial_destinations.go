@@ -58,7 +58,10 @@ func toSearch(server *testbed.Search) destination {
 		properties := fmt.Sprintf("urls: [%q], index: %s, template: {settings: {number_of_replicas: 0}}", server.URL, index)
 		return endpoint{"elasticsearch", properties}, func(ctx context.Context) (int, error) {
 			var found struct{ Count int }
-			err := server.Do(ctx, http.MethodGet, "/"+index+"/_count", "", &found)
+			err := errors.Join(
+				server.Do(ctx, http.MethodPost, "/"+index+"/_refresh", "", nil),
+				server.Do(ctx, http.MethodGet, "/"+index+"/_count", "", &found),
+			)
 			return found.Count, err
 		}, nil
 	}
