@@ -51,10 +51,10 @@ func TestWhatTheServerMakesAnewIsNoDifference(t *testing.T) {
 	for name, c := range map[string]struct{ index, held, fields, caveat string }{
 		"vectors left out":       {vectors, `{"n":1,"parts":[{"text":"a"}]}`, "", "parts.v and v went unchecked"},
 		"vectors rounded":        {vectors, `{"n":1,"v":[0.12345679],"parts":[{"text":"a","v":[0.1]}]}`, "", "went unchecked"},
-		"stale beside a vector":  {vectors, `{"n":1,"parts":[{"text":"b"}]}`, "[parts]", "went unchecked"},
+		"stale beside a vector":  {vectors, `{"n":1,"parts":[{"text":"b"}]}`, "parts", "went unchecked"},
 		"logsdb":                 {`"settings":{"index":{"mode":"logsdb"}}`, `{}`, "", "does not keep _source"},
 		"derived source":         {`"settings":{"index":{"derived_source":{"enabled":"true"}}}`, `{}`, "", "does not keep _source"},
-		"logsdb with its source": {`"settings":{"index":{"mode":"logsdb","mapping":{"source":{"mode":"STORED"}}}}`, `{"n":1}`, "[v parts parts.v]", ""},
+		"logsdb with its source": {`"settings":{"index":{"mode":"logsdb","mapping":{"source":{"mode":"STORED"}}}}`, `{"n":1}`, "v parts parts.v", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := holding(c.held)
@@ -64,11 +64,11 @@ func TestWhatTheServerMakesAnewIsNoDifference(t *testing.T) {
 			}
 			found, err := connect(t, server, "").Compare(t.Context(), []record.Record{change("a", 1, sent)})
 			equal(t, "error", err, nil)
-			fields := ""
+			var fields []string
 			for _, d := range found.Differences {
-				fields += fmt.Sprint(d.Fields)
+				fields = append(fields, d.Fields...)
 			}
-			equal(t, "fields", fields, c.fields)
+			equal(t, "fields", strings.Join(fields, " "), c.fields)
 			equal(t, fmt.Sprint("caveat in ", found.Caveats), strings.Contains(fmt.Sprint(found.Caveats), c.caveat), true)
 		})
 	}
