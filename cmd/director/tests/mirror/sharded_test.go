@@ -20,11 +20,12 @@ func (l *lab) spread() {
 
 // move takes some zones to shard1. A shard refuses while it is busy with another test's move.
 func (l *lab) move(from, to any) {
-	command := bson.D{
-		{Key: "moveRange", Value: l.name + ".items"}, {Key: "toShard", Value: "shard1"},
-		{Key: "min", Value: bson.M{"zone": from}}, {Key: "max", Value: bson.M{"zone": to}},
+	for _, command := range []bson.D{ // MongoDB 5.0 has no moveRange
+		{{Key: "split", Value: l.name + ".items"}, {Key: "middle", Value: bson.M{"zone": from}}},
+		{{Key: "moveChunk", Value: l.name + ".items"}, {Key: "bounds", Value: []bson.M{{"zone": from}, {"zone": to}}}, {Key: "to", Value: "shard1"}},
+	} {
+		e2e.Until(l.t, func() error { return l.mongo.Client.Database("admin").RunCommand(l.t.Context(), command).Err() })
 	}
-	e2e.Until(l.t, func() error { return l.mongo.Client.Database("admin").RunCommand(l.t.Context(), command).Err() })
 }
 
 func TestAShardedCluster(t *testing.T) {
