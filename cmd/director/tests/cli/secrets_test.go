@@ -205,6 +205,7 @@ func TestSecretsAppearInNoOutput(t *testing.T) {
 	}
 	run(1, "dead-letters", "list", "--state", "mongodb://u:"+url.QueryEscape(secret(0))+"@"+nobody+"/d?serverSelectionTimeoutMS=50")
 
+	d.AwaitLog("msg=started") // or a command could take the state first
 	d.Until(func() error {
 		if len(p.Letters()) == 0 {
 			return errors.New("there is no dead letter")
