@@ -157,7 +157,7 @@ routes: {name: all, inputs: shop, targets: copy}
 		for _, o := range orders {
 			want[fmt.Sprint(o.Region, "/", o.ID)] = fmt.Sprint(o)
 		}
-		d.Until(func() error { return compare(want, contents(t, target.Client.Database("copy"))) })
+		d.Until(func() error { return e2e.Compare(want, contents(t, target.Client.Database("copy"))) })
 	}
 	late, latest := order{ID: 1, Region: "eu", Status: "belated"}, order{ID: 1, Region: "us", Status: "live"}
 	first := c.add()
@@ -242,7 +242,7 @@ targets: {name: copy, type: mongodb, properties: {uri: %[2]q, database: %[3]s_co
 routes: {name: all, inputs: shop, targets: copy}
 `, uri, server.URI, name, properties)}
 	return c, startTraffic(t, source.Collection("orders"), 1000, 1), func() error {
-		return compare(contents(t, source), contents(t, server.Client.Database(name+"_copy")))
+		return e2e.Compare(contents(t, source), contents(t, server.Client.Database(name+"_copy")))
 	}
 }
 

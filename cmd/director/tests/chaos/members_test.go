@@ -32,7 +32,7 @@ routes: {name: all, inputs: shop, targets: copy}
 	for id := range 40 {
 		e2e.Must(source.Collection("orders").InsertOne(t.Context(), order{ID: id, N: id}))(t)
 	}
-	exact := func() error { return compare(contents(t, source), contents(t, copied)) }
+	exact := func() error { return e2e.Compare(contents(t, source), contents(t, copied)) }
 	awaitLetters := func(want int64) {
 		t.Helper()
 		c.members[0].Until(func() error {

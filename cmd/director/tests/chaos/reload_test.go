@@ -114,7 +114,7 @@ func TestAHundredReloadsLeaveExactTargetsAndNothingElse(t *testing.T) {
 	s.director.Until(func() error {
 		got, err := indexed(t, search, name)()
 		if err == nil {
-			err = compare(want, got)
+			err = e2e.Compare(want, got)
 		}
 		for kind, n := range usage(t, s.director) {
 			if n == 0 || n > before[kind] {

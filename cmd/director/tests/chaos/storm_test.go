@@ -182,5 +182,3 @@ func (s *storm) settle(want func() map[string]string, got func() (map[string]str
 	}
 	s.t.Logf("all %d documents are as they should be", len(wanted))
 }
-
-var compare = e2e.Compare
