@@ -37,9 +37,11 @@ type Box struct {
 }
 
 type filedLetter struct {
-	id, target string
-	size       settings.Size
-	made       time.Time
+	id, target       string
+	input, namespace string
+	key              record.Key
+	size             settings.Size
+	made             time.Time
 	// fresh letters are of this run, and are counted.
 	fresh bool
 }
@@ -67,7 +69,7 @@ func (box *Box) Load(ctx context.Context) error {
 func (box *Box) file(l *state.Letter, size int, fresh bool) {
 	box.unfile(l)
 	document := state.DocumentHash(l.Input, l.Namespace, l.Key)
-	box.byDocument[document] = append(box.byDocument[document], filedLetter{l.ID(), l.Target, settings.Size(size), l.Time, fresh})
+	box.byDocument[document] = append(box.byDocument[document], filedLetter{l.ID(), l.Target, l.Input, l.Namespace, slices.Clone(l.Key), settings.Size(size), l.Time, fresh})
 	box.count++
 	if box.bytes += settings.Size(size); fresh {
 		box.fresh.Add(1)
@@ -102,17 +104,43 @@ func (box *Box) Settle(b *batch.Batch, changes *state.Changes) {
 	}
 	failures := b.SortedFailures()
 	for i := range b.Sources() {
-		if source := &b.Sources()[i]; box.byDocument[state.DocumentHash(b.Input, source.Namespace, source.Key)] != nil {
-			for _, l := range b.Outdated(int32(i)) {
-				if box.unfile(&l) {
-					changes.Remove(state.LetterKey(l.ID()))
-				}
+		source := &b.Sources()[i]
+		if box.byDocument[state.DocumentHash(b.Input, source.Namespace, source.Key)] != nil {
+			box.clear(b.Outdated(int32(i)), source.Key, changes)
+		}
+		if source.Op == record.Drop {
+			outdated := b.Outdated(int32(i))
+			for _, key := range box.dropped(b.Input, source) {
+				box.clear(outdated, key, changes)
 			}
 		}
 		for ; len(failures) > 0 && int(failures[0].Origin) == i; failures = failures[1:] {
 			*changes = append(*changes, box.add(failures[0].Letter))
 		}
 	}
+}
+
+// clear removes those of the letters that the document with a key has.
+func (box *Box) clear(letters []state.Letter, key record.Key, changes *state.Changes) {
+	for _, l := range letters {
+		if l.Key = key; box.unfile(&l) {
+			changes.Remove(state.LetterKey(l.ID()))
+		}
+	}
+}
+
+// dropped returns the keys of the documents that have letters, and that a drop deletes.
+func (box *Box) dropped(input string, drop *record.Record) (keys []record.Key) {
+	share, err := drop.Share()
+	if err != nil { // then it has deleted none
+		return nil
+	}
+	for _, filed := range box.byDocument {
+		if f := &filed[0]; f.input == input && f.namespace == drop.Namespace && len(f.key) > 0 && (share == nil || share.Removes(f.key.AppendText(nil))) {
+			keys = append(keys, f.key)
+		}
+	}
+	return keys
 }
 
 func (box *Box) add(l state.Letter) state.Change {

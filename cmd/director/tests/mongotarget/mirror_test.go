@@ -73,6 +73,21 @@ pipelines:
 	}
 }
 
+func TestADropClearsTheLettersOfItsDocuments(t *testing.T) {
+	t.Parallel()
+	s := newScene(t)
+	dropped, kept := s.source("dropped"), s.source("kept")
+	insert(t, dropped, `{"_id":1}`, `{"_id":2,"region":"eu"}`)
+	insert(t, kept, `{"_id":1}`)
+	s.mirror(`collection: "{$collection}_{region}"`)
+	s.Once(exitDeadLetters)
+	e2e.Check(t, dropped.Drop(t.Context()))
+	s.Once(exitOK)
+	if letters := s.Letters(); len(letters) != 1 || !strings.HasSuffix(letters[0].Namespace, ".kept") {
+		t.Errorf("the letters are %+v", letters)
+	}
+}
+
 func TestDeletesAndDrops(t *testing.T) {
 	t.Parallel()
 	const one, two, foreign = `{"_id":1}`, `{"_id":2}`, `{"_id":3,"foreign":true}`
