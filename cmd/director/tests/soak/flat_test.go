@@ -27,7 +27,7 @@ type history []sample
 
 const fewestSamples = 3
 
-// The slack is for what fills up to a bound: pools of connections, and the store's log and tables in memory.
+// The slack is for what fills up to a bound: garbage, pools of connections, and the store's log and tables in memory.
 func (s *soak) measure() sample {
 	d := s.steady.director
 	d.Probe("/debug/pprof/heap?gc=1") // so that the heap holds only what is live
@@ -47,20 +47,30 @@ func (s *soak) measure() sample {
 		}
 		return err
 	})
-	for i, process := range tree {
-		name, slack := "director", int64(48<<10)
-		if i > 0 { // those of one type are summed
-			name, slack = strings.Join(process.Args[len(process.Args)-2:], " "), 16<<10
-		}
-		status := e2e.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID)))(s.t)
-		now[gauge{name + " kB", slack}] += field(s.t, string(status), "RssAnon:")
-		now[gauge{name + " descriptors", 8}] += int64(e2e.Descriptors(process.PID))
+	now.addProcesses(s.t, "director", tree[:1], 48<<10)
+	byType := map[string][]testbed.Usage{}
+	for _, plugin := range tree[1:] {
+		name := strings.Join(plugin.Args[len(plugin.Args)-2:], " ")
+		byType[name] = append(byType[name], plugin)
+	}
+	for name, plugins := range byType {
+		now.addProcesses(s.t, name, plugins, 12<<10)
 	}
 	for _, site := range s.sites() {
 		now[gauge{site.name + " state kB", 64}] = site.stateSize() >> 10
 		now[gauge{site.name + " disk kB", 48 << 10}] = site.disk.used() >> 10
 	}
 	return now
+}
+
+// addProcesses sums the memory and the descriptors of some processes, and the slack that each has.
+func (s sample) addProcesses(t *testing.T, name string, processes []testbed.Usage, slackKB int64) {
+	count := int64(len(processes))
+	for _, process := range processes {
+		status := e2e.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID)))(t)
+		s[gauge{name + " kB", count * slackKB}] += field(t, string(status), "RssAnon:")
+		s[gauge{name + " descriptors", count * 5}] += int64(e2e.Descriptors(process.PID))
+	}
 }
 
 // field returns the number after a name at the start of a line.
