@@ -1,7 +1,7 @@
 GOLANGCI_LINT ?= golangci-lint
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
 
-.PHONY: build dist test lint demo bench soak generate fuzz state-fixtures
+.PHONY: build dist test race lint demo bench soak generate fuzz state-fixtures
 
 # The binary, in bin/.
 build:
@@ -14,6 +14,12 @@ dist:
 # Every test. They get and start their own servers, so the first run downloads.
 test:
 	go test -timeout 30m ./...
+
+# The tests under the race detector, which director and its plugins then have too. Tests kill those, so reports go to files.
+RACED ?= ./...
+race:
+	@reports=$$(mktemp -d); GORACE="log_path=$$reports/race atexit_sleep_ms=0" go test -race -count 1 -timeout 90m $(ARGS) $(RACED); \
+		status=$$?; find "$$reports" -type f -exec cat {} + | grep '' && status=1; rm -r "$$reports"; exit $$status
 
 # Needs golangci-lint v2. .ci/run installs the version that CI uses.
 lint:
