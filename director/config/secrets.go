@@ -31,8 +31,9 @@ func uriSecrets(text string) (secrets []string) {
 	}
 	for _, match := range uriPassword.FindAllStringSubmatch(uriOption.ReplaceAllString(text, "$1"), -1) {
 		password := match[2] + match[4]
-		if secrets = append(secrets, password); strings.Index(password, "@") > 0 { // the last @ may be an option's
-			secrets = append(secrets, password[:strings.Index(password, "@")])
+		secrets = append(secrets, password)
+		if start, _, found := strings.Cut(password, "@"); found && start != "" { // the last @ may be an option's
+			secrets = append(secrets, start)
 		}
 	}
 	return secrets

@@ -60,11 +60,11 @@ func TestAProblemQuotesNoSecret(t *testing.T) {
 		"key_name: |\n  -----BEGIN\n" + strings.Repeat("hunter2", 9) + "\n-----END",
 	} {
 		_, problems := Load(t.Context(), "director.yaml", Options{Text: []byte(text)})
-		shown := problems.Error()
+		shown := []string{problems.Error()}
 		for _, p := range problems {
-			shown += p.Excerpt()
+			shown = append(shown, p.Excerpt())
 		}
-		if problems.Err() == nil || strings.Contains(strings.ReplaceAll(shown, " ", ""), "hunter2") {
+		if problems.Err() == nil || strings.Contains(strings.ReplaceAll(strings.Join(shown, ""), " ", ""), "hunter2") {
 			t.Errorf("%q gives\n%s", text, shown)
 		}
 	}
