@@ -25,18 +25,13 @@ type client struct {
 }
 
 func newClient(s *Settings, addresses []*url.URL, tlsConfig *tls.Config) (*client, error) {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig = tlsConfig
-	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
-	transport.WriteBufferSize = 2 * defaultMaxBytes // what does not fit is written 32 kB at a time
-	transport.DisableCompression = !s.Compress
 	header := http.Header{}
 	for name, value := range s.Headers {
 		header.Set(name, string(value))
 	}
 	options := []elastictransport.Option{
 		elastictransport.WithURLs(addresses...),
-		elastictransport.WithTransport(withHeader{withSignature(transport, s.AWS), header}),
+		elastictransport.WithTransport(withHeader{withSignature(newTransport(tlsConfig, s.Compress), s.AWS), header}),
 		elastictransport.WithBasicAuth(s.Username, string(s.Password)),
 		elastictransport.WithAPIKey(s.encodedAPIKey()),
 		elastictransport.WithUserAgent("director"),
