@@ -6,41 +6,44 @@ import (
 	"testing"
 
 	"github.com/datastream-director/datastream/cmd/internal/e2e"
+	"github.com/datastream-director/datastream/cmd/internal/testbed"
 )
 
 // failCommand makes the server spoil director's next commands. It has one such switch, so a test that uses it must
 // not be parallel. The result waits until a command has been spoiled.
 func failCommand(t *testing.T, times int, how string) (hit func()) {
 	t.Helper()
-	hits := failCommands(t, times, how)
+	t.Cleanup(func() { administer(t, server, `{"configureFailPoint":"failCommand","mode":"off"}`) })
+	hits := failCommands(t, server, times, how)
 	return func() { hits(1) }
 }
 
-// failCommands is failCommand, whose result waits for several.
-func failCommands(t *testing.T, times int, how string) (hits func(int64)) {
+// failCommands is failCommand on any server, and is not undone. Its result waits for several.
+func failCommands(t *testing.T, on *testbed.Mongo, times int, how string) (hits func(int64)) {
 	t.Helper()
-	run := func(command string) int64 {
-		reply, err := server.Client.Database("admin").RunCommand(context.Background(), parse(t, command)).Raw()
-		e2e.Check(t, err)
-		count, _ := reply.Lookup("count").AsInt64OK()
-		return count
-	}
-	before := run(fmt.Sprintf(`{"configureFailPoint":"failCommand","mode":{"times":%d},"data":{"appName":"director",%s}}`, times, how))
-	t.Cleanup(func() { run(`{"configureFailPoint":"failCommand","mode":"off"}`) })
+	before := administer(t, on, fmt.Sprintf(`{"configureFailPoint":"failCommand","mode":{"times":%d},"data":{"appName":"director",%s}}`, times, how))
 	return func(n int64) {
-		run(fmt.Sprintf(`{"waitForFailPoint":"failCommand","timesEntered":%d,"maxTimeMS":30000}`, before+n))
+		administer(t, on, fmt.Sprintf(`{"waitForFailPoint":"failCommand","timesEntered":%d,"maxTimeMS":30000}`, before+n))
 	}
+}
+
+func administer(t *testing.T, on *testbed.Mongo, command string) (count int64) {
+	t.Helper()
+	reply := e2e.Must(on.Client.Database("admin").RunCommand(context.Background(), parse(t, command)).Raw())(t)
+	count, _ = reply.Lookup("count").AsInt64OK()
+	return count
 }
 
 // The server holds each such command, so a second one comes only if it did not wait for the first.
 func TestCommandsForManyCollectionsOverlap(t *testing.T) {
 	for _, command := range []string{"count", "create"} {
 		t.Run(command, func(t *testing.T) {
-			s := newScene(t)
+			private := e2e.PrivateMongo(t, testbed.MongoOptions{}) // since undoing the fault would wait for what it holds
+			s := newScene(t).on(private)
 			insert(t, s.source("a"), `{"_id":1,"site":1}`, `{"_id":2,"site":2}`)
 			insert(t, s.source("b"), `{"_id":3,"site":3}`, `{"_id":4,"site":4}`)
 			s.mirror(`collection: "{$collection}{site}", concurrency: 1`)
-			hits := failCommands(t, 2, fmt.Sprintf(`"failCommands":[%q],"blockConnection":true,"blockTimeMS":60000,"errorCode":91`, command))
+			hits := failCommands(t, private, 2, fmt.Sprintf(`"failCommands":[%q],"blockConnection":true,"blockTimeMS":60000,"errorCode":91`, command))
 			d := s.Start()
 			hits(2)
 			d.Kill()
