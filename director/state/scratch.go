@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"sync"
@@ -13,6 +14,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/datastream-director/datastream/plugins/wait"
 )
 
 const scratchPattern = "director-scratch-*"
@@ -31,7 +34,7 @@ func openScratch(files vfs.FS, dir string, log *slog.Logger) (Store, error) {
 	failure := new(atomic.Pointer[error])
 	options := pebbleOptions(files, log, func(err error) { failure.Store(&err) })
 	options.DisableWAL = true
-	options.MemTableStopWritesThreshold = 4 // so that a write learns of a failed flush before it would wait for that
+	options.MemTableStopWritesThreshold = math.MaxInt32 // Pebble would wait for ever for a flush that fails, so Apply waits
 	db, err := pebble.Open(dir, options)
 	if err != nil {
 		return nil, errors.Join(err, os.RemoveAll(dir))
@@ -46,10 +49,18 @@ type scratchStore struct {
 }
 
 func (s scratchStore) Apply(ctx context.Context, changes Changes) error {
-	if err := s.failure.Load(); err != nil {
-		return fmt.Errorf("%w; set TMPDIR to a folder with more room", *err)
+	const mostUnflushed = 24 << 20
+	for {
+		if err := s.failure.Load(); err != nil {
+			return fmt.Errorf("%w; set TMPDIR to a folder with more room", *err)
+		}
+		if s.db.Metrics().MemTable.Size < mostUnflushed {
+			return s.pebbleStore.Apply(ctx, changes)
+		}
+		if err := wait.For(ctx, time.Millisecond); err != nil {
+			return err
+		}
 	}
-	return s.pebbleStore.Apply(ctx, changes)
 }
 
 func (s scratchStore) Close() error { return errors.Join(s.pebbleStore.Close(), os.RemoveAll(s.dir)) }
