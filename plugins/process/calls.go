@@ -30,6 +30,12 @@ func (p *Process) Set(ctx context.Context, name string, data []byte) (*pb.Config
 	return response, problems, p.Explain(err)
 }
 
+// WriteEnvelope is Write with one copy of the bodies less.
+func (p *Process) WriteEnvelope(ctx context.Context, e *pb.Envelope) (*pb.WriteResponse, error) {
+	response := new(pb.WriteResponse)
+	return response, p.conn.Invoke(ctx, pb.Target_Write_FullMethodName, e, response)
+}
+
 // SchemaOf returns the schema in a plugin's description. A plugin that gives none has no settings.
 func SchemaOf(d *pb.Description) (*settings.Schema, error) {
 	if len(d.Schema) == 0 {

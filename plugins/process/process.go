@@ -40,6 +40,7 @@ type Process struct {
 	pb.TargetClient
 	pb.ProcessorClient
 
+	conn     *grpc.ClientConn
 	client   *plugin.Client
 	cmd      *exec.Cmd
 	lifeline *os.File
@@ -97,7 +98,7 @@ func Start(ctx context.Context, exe Executable, log *slog.Logger) (*Process, err
 		return nil, fmt.Errorf("start %s: %w%s", exe.Path, p.explainStart(err), p.output.lastWords())
 	}
 	p.PluginClient, p.InputClient, p.TargetClient = pb.NewPluginClient(conn), pb.NewInputClient(conn), pb.NewTargetClient(conn)
-	p.ProcessorClient = pb.NewProcessorClient(conn)
+	p.ProcessorClient, p.conn = pb.NewProcessorClient(conn), conn
 	go p.watch(conn)
 	return p, nil
 }

@@ -14,10 +14,7 @@ import (
 )
 
 // codec is protobuf on the wire. It differs from gRPC's own in how it treats a batch's bodies, which are nearly
-// all of its bytes. They are sent from where they are, and received into memory that Recycle can hand back.
-//
-// So the bodies of a Batch must not change until its call has been answered. Those of a ReadResponse, which gets
-// no answer, are taken away and replaced by empty room.
+// all of its bytes. An Envelope sends them from where they are, and they are received into memory that Recycle can hand back.
 type codec struct{ shared *SharedMemory }
 
 func (codec) Name() string { return "proto" }
@@ -35,19 +32,39 @@ func bodiesOf(message proto.Message) (*Batch, []protowire.Number) {
 }
 
 func (c codec) Marshal(v any) (mem.BufferSlice, error) {
-	message := v.(proto.Message)
-	if response, ok := message.(*ReadResponse); ok && response.Seq == 1 {
+	e, ok := v.(*Envelope)
+	if !ok {
+		wire, err := marshal(v.(proto.Message), 0)
+		return mem.BufferSlice{mem.NewBuffer(wire, buffers)}, err
+	}
+	defer e.Reset()
+	if e.Response.GetSeq() == 1 {
 		c.shared.reclaim() // reads come one at a time, and the last may have been cancelled
 	}
-	wire, err := encode(message)
-	if batch, _ := bodiesOf(message); batch == nil || err != nil {
-		return wire, err
+	message, joint := e.open()
+	wire, err := marshal(message, len(joint))
+	if err != nil {
+		return nil, err
 	}
-	if reference := c.shared.put(wire); reference != nil {
-		wire.Free()
+	*wire = append(*wire, joint...)
+	defer buffers.Put(wire)
+	size := len(*wire) + e.size
+	if reference := c.shared.put(size, *wire, e.bodies); reference != nil {
 		return mem.BufferSlice{mem.SliceBuffer(reference)}, nil
 	}
-	return wire, nil
+	whole := buffers.Get(size)
+	*whole = append((*whole)[:0], *wire...)
+	for _, body := range e.bodies {
+		*whole = append(*whole, body...)
+	}
+	return mem.BufferSlice{mem.NewBuffer(whole, buffers)}, nil
+}
+
+// marshal returns a buffer of the pool, with some room to spare.
+func marshal(message proto.Message, room int) (buffer *[]byte, err error) {
+	buffer = buffers.Get(proto.Size(message) + room)
+	*buffer, err = proto.MarshalOptions{UseCachedSize: true}.MarshalAppend((*buffer)[:0], message)
+	return buffer, err
 }
 
 func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
@@ -56,36 +73,6 @@ func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
 		return c.shared.take(data.Materialize(), func(data mem.BufferSlice) error { return decode(data, message) })
 	}
 	return decode(data, message)
-}
-
-func encode(message proto.Message) (mem.BufferSlice, error) {
-	batch, path := bodiesOf(message)
-	bodies := batch.GetBodies().GetData()
-	if len(bodies) < leastPooled {
-		head, err := marshal(message, nil)
-		return mem.BufferSlice{head}, err
-	}
-	// The bodies follow as a second occurrence of their fields, which a reader merges with the first.
-	var opening []byte
-	for _, number := range slices.Backward(path) {
-		opening = append(protowire.AppendVarint(protowire.AppendTag(nil, number, protowire.BytesType), uint64(len(opening)+len(bodies))), opening...)
-	}
-	batch.Bodies.Data = nil
-	head, err := marshal(message, opening)
-	if message == proto.Message(batch) {
-		batch.Bodies.Data = bodies
-		return mem.BufferSlice{head, mem.SliceBuffer(bodies)}, err
-	}
-	batch.Bodies.Data = (*buffers.Get(len(bodies)))[:0]
-	return mem.BufferSlice{head, mem.NewBuffer(&bodies, buffers)}, err
-}
-
-func marshal(message proto.Message, suffix []byte) (mem.Buffer, error) {
-	buffer := buffers.Get(proto.Size(message) + len(suffix))
-	var err error
-	*buffer, err = proto.MarshalOptions{UseCachedSize: true}.MarshalAppend((*buffer)[:0], message)
-	*buffer = append(*buffer, suffix...)
-	return mem.NewBuffer(buffer, buffers), err
 }
 
 func decode(data mem.BufferSlice, message proto.Message) error {

@@ -20,15 +20,30 @@ func inFrames(wire []byte, size int) (frames mem.BufferSlice) {
 	return frames
 }
 
+// envelopeOf returns one that should arrive as the message.
+func envelopeOf(t rapid.TB, message proto.Message) *Envelope {
+	batch, _ := bodiesOf(message)
+	records, err := batch.Unpack(nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	e := new(Envelope)
+	e.Response, _ = proto.Clone(message).(*ReadResponse)
+	for i := range records {
+		e.Add(&records[i])
+	}
+	return e
+}
+
 func TestTheCodecAgreesWithProtobuf(t *testing.T) {
 	seeded.Check(t, 100, func(t *rapid.T) {
-		var packer Packer
+		var records []record.Record
 		for i, size := range rapid.SliceOf(rapid.IntRange(0, 9000)).Draw(t, "sizes") {
-			packer.Add(&record.Record{Namespace: "a.b", Version: int64(i), Key: record.StringKey("k"), Body: bytes.Repeat([]byte{byte(i)}, size), Meta: make([]byte, size/2)})
+			records = append(records, record.Record{Namespace: "a.b", Version: int64(i), Key: record.StringKey("k"), Body: bytes.Repeat([]byte{byte(i)}, size), Meta: make([]byte, size/2)})
 		}
-		response := &ReadResponse{Seq: rapid.Uint64().Draw(t, "seq"), Batch: packer.Batch(), Positions: map[string][]byte{"p": {1}}, RoundDone: true}
+		response := &ReadResponse{Seq: rapid.Uint64().Draw(t, "seq"), Batch: new(Packer).Pack(records), Positions: map[string][]byte{"p": {1}}, RoundDone: true}
 		for _, sent := range []proto.Message{response, response.Batch} {
-			marshalled, err := codec{}.Marshal(proto.Clone(sent))
+			marshalled, err := codec{}.Marshal(envelopeOf(t, sent))
 			if err != nil {
 				t.Fatal(err)
 			}

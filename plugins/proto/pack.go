@@ -27,6 +27,11 @@ func (p *Packer) Reset() {
 
 // Add copies a record into the batch.
 func (p *Packer) Add(r *record.Record) {
+	p.addWithoutBody(r)
+	p.bodies.add(r.Body)
+}
+
+func (p *Packer) addWithoutBody(r *record.Record) {
 	b := &p.batch
 	if x := r.Extra; x != nil {
 		b.Extras = append(b.Extras, &Extra{
@@ -40,7 +45,6 @@ func (p *Packer) Add(r *record.Record) {
 	p.namespaces.add(r.Namespace)
 	p.containers.add(r.Container)
 	p.keys.add(r.Key)
-	p.bodies.add(r.Body)
 	p.metas.add(r.Meta)
 	p.ids.add(r.ID)
 	p.routings.add(r.Routing)

@@ -3,7 +3,6 @@ package pb
 import (
 	"encoding/binary"
 	"errors"
-	"io"
 	"sync"
 	"sync/atomic"
 	"unsafe"
@@ -12,7 +11,7 @@ import (
 )
 
 // SharedMemory carries large batches between director and one plugin. Through the socket their bytes would be copied
-// five times, and here twice. gRPC still carries a reference to each, and so keeps their order.
+// six times, and here twice. gRPC still carries a reference to each, and so keeps their order.
 //
 // A nil SharedMemory takes no message, and neither does one that is full, or that the plugin has not mapped.
 type SharedMemory struct {
@@ -57,9 +56,8 @@ func isReference(data mem.BufferSlice) bool {
 	return first[0] == 0
 }
 
-// put returns a reference to a copy of a message, or nil if it must go through the socket.
-func (s *SharedMemory) put(message mem.BufferSlice) (reference []byte) {
-	size := message.Len()
+// put returns a reference to a copy of a message, which is a head and bodies, or nil if it must go through the socket.
+func (s *SharedMemory) put(size int, head []byte, bodies [][]byte) (reference []byte) {
 	if s == nil || size < leastShared || size > blockCount*blockBytes {
 		return nil
 	}
@@ -73,10 +71,16 @@ func (s *SharedMemory) put(message mem.BufferSlice) (reference []byte) {
 	if blocks == nil {
 		return nil
 	}
-	reader := message.Reader()
-	defer reader.Close()
-	for _, number := range blocks {
-		_, _ = io.ReadFull(reader, s.block(number)) // the last one is not filled
+	room, empty := s.block(blocks[0]), blocks[1:]
+	write := func(data []byte) {
+		for len(data) > len(room) {
+			data, room, empty = data[copy(room, data):], s.block(empty[0]), empty[1:]
+		}
+		room = room[copy(room, data):]
+	}
+	write(head)
+	for _, body := range bodies {
+		write(body)
 	}
 	reference = binary.LittleEndian.AppendUint64(make([]byte, 1, referenceHead+len(blocks)), ticket)
 	return append(binary.LittleEndian.AppendUint32(reference, uint32(size)), blocks...)

@@ -42,11 +42,11 @@ func sharing(t *testing.T) (director codec, plugin func() codec) {
 
 func responseOf(seq uint64, size int) *ReadResponse {
 	body := bytes.Repeat([]byte{byte(seq), byte(size), 7}, size/3)
-	return &ReadResponse{Seq: seq, Batch: new(Packer).Pack([]record.Record{{Key: record.StringKey("k"), Body: body}})}
+	return &ReadResponse{Seq: seq, Batch: new(Packer).Pack([]record.Record{{Key: record.StringKey("k"), Body: body[:size/7]}, {}, {Body: body[size/7:]}})}
 }
 
 func send(t rapid.TB, c codec, message proto.Message) mem.BufferSlice {
-	wire, err := c.Marshal(proto.Clone(message))
+	wire, err := c.Marshal(envelopeOf(t, message))
 	if err != nil {
 		t.Fatal(err)
 	}

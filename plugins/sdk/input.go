@@ -114,9 +114,9 @@ type reading struct {
 	// deaf is closed when no more commits can come. In a dry run that is at once.
 	deaf chan struct{}
 
-	sending sync.Mutex
-	packer  pb.Packer
-	seq     uint64
+	sending  sync.Mutex
+	outgoing pb.Envelope
+	seq      uint64
 
 	waiting sync.Mutex
 	waiters []waiter
@@ -131,14 +131,14 @@ func (r *reading) emit(b Batch) error {
 	r.sending.Lock()
 	defer r.sending.Unlock()
 	for rest := b.Records; ; {
-		r.packer.Reset()
+		r.outgoing.Reset()
 		for size := 0; len(rest) > 0 && size < messageBytes; rest = rest[1:] {
-			r.packer.Add(&rest[0])
+			r.outgoing.Add(&rest[0])
 			size += rest[0].Size()
 		}
 		r.seq++
-		message := &pb.ReadResponse{Seq: r.seq, Batch: r.packer.Batch(), Requested: b.Requested, Repeated: b.Repeated}
-		if r.seq == 1 {
+		message := &pb.ReadResponse{Seq: r.seq, Requested: b.Requested, Repeated: b.Repeated}
+		if r.outgoing.Response = message; r.seq == 1 {
 			message.CopyBegins, message.Source = b.CopyBegins, pb.Text(b.Source)
 		}
 		if len(rest) == 0 {
@@ -151,9 +151,9 @@ func (r *reading) emit(b Batch) error {
 				r.waiters = append(r.waiters, waiter{r.seq, b.OnCommit})
 				r.waiting.Unlock()
 			}
-			return r.stream.Send(message)
+			return r.stream.SendMsg(&r.outgoing)
 		}
-		if err := r.stream.Send(message); err != nil {
+		if err := r.stream.SendMsg(&r.outgoing); err != nil {
 			return err
 		}
 	}

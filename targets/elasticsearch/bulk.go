@@ -72,6 +72,15 @@ func appendAddress(dst []byte, index string, id, routing []byte) []byte {
 	return dst
 }
 
+// replyFields leaves out the index where there is just one, which is nearly half of each item.
+func (b *batch) replyFields() []string {
+	fields := []string{"errors", "items.*._id", "items.*.status", "items.*.error", "items.*.failure_store"}
+	if len(b.containers) == 1 && len(b.containers[b.records[0].Container].members) <= 1 {
+		return fields
+	}
+	return append(fields, "items.*._index")
+}
+
 // send delivers operations in order, in as many requests as the server's size limit demands.
 func (b *batch) send(ctx context.Context, operations []operation) error {
 	for len(operations) > 0 {
@@ -85,7 +94,7 @@ func (b *batch) send(ctx context.Context, operations []operation) error {
 		body := b.body[operations[0].start:operations[n-1].end]
 		err := b.client.send(ctx, esapi.BulkRequest{
 			Body: bytes.NewReader(body), Pipeline: b.IngestPipeline,
-			FilterPath: []string{"errors", "items.*._index", "items.*._id", "items.*.status", "items.*.error", "items.*.failure_store"},
+			FilterPath: b.replyFields(),
 		}, &b.reply)
 		refused, _ := errors.AsType[*refusal](err)
 		switch {

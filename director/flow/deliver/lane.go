@@ -31,10 +31,10 @@ type lane struct {
 	waiting []parcel
 	wake    chan struct{}
 
-	taken  []parcel
-	slots  []slot
-	latest map[uint64]int32 // the last slot of each document, by a hash of container and id
-	packer pb.Packer
+	taken    []parcel
+	slots    []slot
+	latest   map[uint64]int32 // the last slot of each document, by a hash of container and id
+	outgoing pb.Envelope
 }
 
 // parcel is some of a shipment's records, or else a marker.
@@ -195,13 +195,12 @@ func (l *lane) write(ctx context.Context, p *host.Process, slots []slot) ([]*pb.
 	if l.Scope.Lapsed() {
 		return nil, state.ErrFenced
 	}
-	l.packer.Reset()
+	l.outgoing.Reset()
 	for _, s := range slots {
-		l.packer.Add(s.record())
+		l.outgoing.Add(s.record())
 	}
-	response, err := p.Write(ctx, l.packer.Batch())
+	response, err := p.WriteEnvelope(ctx, &l.outgoing)
 	if err != nil {
-		l.packer = pb.Packer{} // gRPC may still be reading its bodies
 		return nil, err
 	}
 	l.Health.Meter.AddOwn(response.Counts)
