@@ -137,6 +137,10 @@ func (c *catalog) add(ctx context.Context, groups []*group) error {
 			return err
 		}
 		wave := groups[:min(max(room, 1), parallelCollections, len(groups))]
+		// Of two new databases whose names differ only in case, the first record's must be the one that is made.
+		if other := slices.IndexFunc(wave, func(g *group) bool { return g.database != wave[0].database }); other > 0 {
+			wave = wave[:other]
+		}
 		groups = groups[len(wave):]
 		if wave = slices.DeleteFunc(wave, c.describe); len(wave) == 0 { // a listing has shown them since
 			continue
