@@ -129,9 +129,7 @@ routes: {name: all, inputs: logs, targets: [search, copy]}
 			d.Kill()
 			d = p.Start()
 		} else {
-			for _, pid := range d.Plugins("plugin serve " + victim) {
-				_ = syscall.Kill(pid, syscall.SIGKILL) // it may be gone already
-			}
+			d.SignalPlugins(victim, syscall.SIGKILL)
 		}
 		server.Notify(events[s.roll(len(events))])
 	}
